@@ -1,0 +1,1 @@
+"""ckwork: a workbench for learning how fast GPU matrix multiplication works."""

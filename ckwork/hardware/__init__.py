@@ -1,0 +1,1 @@
+"""Facts about each GPU: sizes, element types, lane maps, bank rules and occupancy."""

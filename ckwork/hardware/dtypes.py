@@ -1,0 +1,54 @@
+"""The element types, under the short names that CK uses."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+
+from ckwork.errors import BadType, one_of
+from ckwork.hardware.targets import Target
+
+_NUMPY: dict[str, np.dtype[Any]] = {
+    "f16": np.dtype(np.float16),
+    "bf16": np.dtype(ml_dtypes.bfloat16),
+    "f32": np.dtype(np.float32),
+    "f8": np.dtype(ml_dtypes.float8_e4m3fnuz),
+    "i8": np.dtype(np.int8),
+    "u8": np.dtype(np.uint8),
+    "i32": np.dtype(np.int32),
+}
+_OCP_F8: np.dtype[Any] = np.dtype(ml_dtypes.float8_e4m3fn)
+_NAMES = {dtype: name for name, dtype in _NUMPY.items()} | {_OCP_F8: "f8"}
+
+DTYPES = tuple(_NUMPY)
+INTEGERS = ("i8", "u8", "i32")
+
+
+def size_of(name: str) -> int:
+    """Bytes per element."""
+    return _NUMPY[name].itemsize
+
+
+def numpy_dtype(name: str, target: Target) -> np.dtype[Any]:
+    """The array type of `name` on `target`. Only f8 depends on it: gfx950 reads other bits than gfx942."""
+    return _OCP_F8 if name == "f8" and target.name == "gfx950" else _NUMPY[name]
+
+
+def short_name(dtype: np.dtype[Any]) -> str | None:
+    """Our name for a NumPy type, or None if no kernel takes it."""
+    return _NAMES.get(dtype.newbyteorder("=") if not dtype.isnative else dtype)
+
+
+def dtype_name(argument: str, value: Any) -> str:
+    """The short name for `value`, which is one already or is something that NumPy reads as a type."""
+    if isinstance(value, str) and value in _NUMPY:  # first, because NumPy reads "f16" and "i8" in bytes
+        return value
+    try:
+        name = None if value is None else short_name(np.dtype(value))
+    except (TypeError, ValueError, SyntaxError):
+        name = None
+    if name is None and not isinstance(value, str):
+        raise BadType(f"{argument} must be one of {', '.join(DTYPES)}, not {value!r}.")
+    return name or one_of(argument, value, DTYPES)

@@ -1,0 +1,103 @@
+"""The GPUs that ckwork knows. docs/hardware.md gives the source of each figure."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Literal
+
+from ckwork.errors import BadType, BadValue, did_you_mean
+
+Family = Literal["cdna", "rdna3", "rdna4", "nvidia"]
+KIB = 1024
+
+
+@dataclass(frozen=True)
+class Target:
+    """One compiler target, with the sizes of a typical product that has it."""
+
+    name: str
+    family: Family
+    product: str
+    num_cu: int
+    xcds: int = 1  # dies with an L2 of their own, which take workgroups in turn
+    lds_per_block: int = 64 * KIB
+
+    @property
+    def is_amd(self) -> bool:
+        return self.family != "nvidia"
+
+    @property
+    def wave_size(self) -> int:
+        return 64 if self.family == "cdna" else 32
+
+    @property
+    def sm(self) -> int:
+        """NVIDIA's compute capability, as in 90. It is 0 for AMD."""
+        return 0 if self.is_amd else int(self.name.removeprefix("sm_"))
+
+    @property
+    def instruction(self) -> str:
+        """The kind of matrix instruction that the portable main loop uses here."""
+        return {"cdna": "mfma", "nvidia": "mma"}.get(self.family, "wmma")
+
+
+_RDNA3 = Target("gfx1100", "rdna3", "RX 7900 XTX", 96)
+_RDNA4 = Target("gfx1201", "rdna4", "RX 9070 XT", 64)
+
+AMD_TARGETS = {
+    known.name: known
+    for known in (
+        Target("gfx908", "cdna", "MI100", 120),
+        Target("gfx90a", "cdna", "MI210", 104),
+        Target("gfx942", "cdna", "MI300X", 304, xcds=8),
+        Target("gfx950", "cdna", "MI355X", 256, xcds=8, lds_per_block=160 * KIB),
+        _RDNA3,
+        replace(_RDNA3, name="gfx1101", product="RX 7800 XT", num_cu=60),
+        replace(_RDNA3, name="gfx1102", product="RX 7600", num_cu=32),
+        replace(_RDNA3, name="gfx1103", product="Radeon 780M", num_cu=12),
+        replace(_RDNA3, name="gfx1150", product="Radeon 890M", num_cu=16),
+        replace(_RDNA3, name="gfx1151", product="Radeon 8060S", num_cu=40),
+        replace(_RDNA4, name="gfx1200", product="RX 9060 XT", num_cu=32),
+        _RDNA4,
+    )
+}
+
+_NVIDIA_TARGETS = {
+    known.name: known
+    for known in (
+        Target("sm_75", "nvidia", "T4", 40),
+        Target("sm_80", "nvidia", "A100", 108, lds_per_block=163 * KIB),
+        Target("sm_86", "nvidia", "RTX 3090", 82, lds_per_block=99 * KIB),
+        Target("sm_89", "nvidia", "RTX 4090", 128, lds_per_block=99 * KIB),
+        Target("sm_90", "nvidia", "H100", 132, lds_per_block=227 * KIB),
+    )
+}
+
+
+def target(arch: str | Target) -> Target:
+    """The target called `arch`. Feature suffixes, as in gfx90a:sramecc+:xnack-, are ignored."""
+    if isinstance(arch, Target):
+        return arch
+    if not isinstance(arch, str):
+        raise BadType(f"arch must be a target's name, such as 'gfx942' or 'sm_90', not {arch!r}.")
+    return _target_named(arch)
+
+
+@cache
+def _target_named(arch: str) -> Target:
+    name = arch.partition(":")[0]
+    if name in AMD_TARGETS:
+        return AMD_TARGETS[name]
+    nvidia = re.fullmatch(r"(sm_([0-9]{2,3}))a?", name)
+    if nvidia and nvidia[1] in _NVIDIA_TARGETS:
+        return _NVIDIA_TARGETS[nvidia[1]]
+    if nvidia and int(nvidia[2]) >= 80:
+        # mma.sync keeps its lane maps on every later GPU, and all of them have at least this much LDS.
+        return replace(_NVIDIA_TARGETS["sm_86"], name=nvidia[1], product="NVIDIA GPU")
+    raise BadValue(
+        f"Unknown arch {arch!r}.{did_you_mean(name, [*AMD_TARGETS, *_NVIDIA_TARGETS])} "
+        f"Choose from: {', '.join(AMD_TARGETS)}, sm_75, or sm_80 and up. "
+        "Other targets are refused because a guessed lane map would give wrong numbers silently."
+    )

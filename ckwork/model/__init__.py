@@ -1,0 +1,1 @@
+"""What a kernel will do, predicted with NumPy alone."""
