@@ -1,0 +1,97 @@
+"""Which tile of C each block computes.
+
+Blocks that run at the same time should share rows of A and columns of B, so that L2 serves most of
+their loads. CK cuts the tile rows into bands `m01` tall and walks each band column by column.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ckwork.errors import whole_number
+from ckwork.model.arrays import Indices, ceil_div, count_up
+
+
+@dataclass(frozen=True)
+class TileMap:
+    """A grid of blocks and the tile that each one takes."""
+
+    m: int
+    n: int
+    m_per_block: int
+    n_per_block: int
+    m01: int = 8
+    k_batch: int | None = None
+    groups: int | None = None
+
+    @property
+    def tile_rows(self) -> int:
+        return ceil_div(self.m, self.m_per_block)
+
+    @property
+    def tile_columns(self) -> int:
+        return ceil_div(self.n, self.n_per_block)
+
+    @property
+    def tile_count(self) -> int:
+        return self.tile_rows * self.tile_columns
+
+    @property
+    def grid_size(self) -> int:
+        return self.tile_count * (self.k_batch or 1)
+
+    @cached_property
+    def tiles(self) -> list[list[int]]:
+        """Per block, [tile row, tile column]; with `k_batch`, [K slice, tile row, tile column]."""
+        blocks = count_up(self.grid_size, "blocks")
+        coordinates = list(self.position_of(blocks))
+        if self.k_batch is not None:
+            coordinates.insert(0, blocks // self.tile_count)
+        tiles: list[list[int]] = np.column_stack(coordinates).tolist()
+        return tiles
+
+    def position_of(self, blocks: Indices) -> tuple[Indices, Indices]:
+        """The tile rows and tile columns of these blocks."""
+        step = self._step_of(blocks % self.tile_count)
+        band, within_band = np.divmod(step, self.m01 * self.tile_columns)
+        band_height = np.minimum(self.m01, self.tile_rows - band * self.m01)  # the last may be shorter
+        return band * self.m01 + within_band % band_height, within_band // band_height
+
+    def _step_of(self, blocks: Indices) -> Indices:
+        """How far along the walk each block is. Grouping gives each die an unbroken stretch of it."""
+        if self.groups is None or self.tile_rows == 1 or self.tile_columns == 1:
+            return blocks
+        turn, group = np.divmod(blocks, self.groups)
+        stretch, longer_stretches = divmod(self.tile_count, self.groups)
+        steps: Indices = group * stretch + np.minimum(group, longer_stretches) + turn
+        return steps
+
+
+def tile_map(
+    *,
+    m: int,
+    n: int,
+    m_per_block: int,
+    n_per_block: int,
+    m01: int = 8,
+    k_batch: int | None = None,
+    groups: int | None = None,
+) -> TileMap:
+    """CK's block-to-tile map for an m x n result.
+
+    `m01` is the height of a band in tiles; 1 gives row-major order. `k_batch` repeats the grid once per
+    K slice, as split-K does. `groups` is the number of dies that take blocks in turn: 8 on an MI300X.
+    """
+    largest = 2**31 - 1
+    return TileMap(
+        m=whole_number("m", m, 0, largest),
+        n=whole_number("n", n, 0, largest),
+        m_per_block=whole_number("m_per_block", m_per_block, 1, largest),
+        n_per_block=whole_number("n_per_block", n_per_block, 1, largest),
+        m01=whole_number("m01", m01, 1, largest),
+        k_batch=None if k_batch is None else whole_number("k_batch", k_batch, 1, largest),
+        groups=None if groups is None else whole_number("groups", groups, 1, largest),
+    )
