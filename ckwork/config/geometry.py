@@ -1,0 +1,214 @@
+"""What follows from a Config: waves, copy boxes, LDS sizes and shuffle patches.
+
+The numbers are meaningful for a Config that keeps the rules. For any other they are still finite.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from ckwork.hardware.dtypes import size_of
+
+if TYPE_CHECKING:
+    from ckwork.config.config import Axes, Config
+
+K0, ROWS, K1 = range(3)
+WIDEST_ACCESS = 16  # bytes
+BANK_ROW = 128  # bytes of LDS that span each bank once
+WARPGROUP = 128  # threads that issue one wgmma together
+HOPPER_PATCH_BYTES = 64 * 128
+
+
+def ceil_div(amount: int, step: int) -> int:
+    return -(-amount // step)
+
+
+def round_up(amount: int, step: int) -> int:
+    return ceil_div(amount, step) * step
+
+
+def wave_size(config: Config) -> int:
+    """Threads that issue one matrix instruction together."""
+    return {"mfma": 64, "wgmma": WARPGROUP}.get(config.instruction, 32)
+
+
+def waves(config: Config) -> tuple[int, int]:
+    """Waves down and across the tile."""
+    return (
+        ceil_div(config.m_per_block, config.m_repeat * config.m_per_instruction),
+        ceil_div(config.n_per_block, config.n_repeat * config.n_per_instruction),
+    )
+
+
+def threads_needed(config: Config) -> int:
+    """The block size that the tile and repeats imply. Hopper adds a warpgroup that only loads."""
+    return (math.prod(waves(config)) + (config.mainloop == "hopper")) * wave_size(config)
+
+
+def accumulators_per_lane(config: Config) -> int:
+    per_instruction = config.m_per_instruction * config.n_per_instruction // wave_size(config)
+    return config.m_repeat * config.n_repeat * per_instruction
+
+
+def pads(config: Config, dimension: str) -> bool:
+    """Whether the kernel checks the edge of "M", "N" or "K"."""
+    return config.gemm_spec != "Default" and dimension in config.gemm_spec.removesuffix("Padding")
+
+
+def splits_k(config: Config) -> bool:
+    return config.variant in ("split_k", "stream_k")
+
+
+def needs_even_iterations(config: Config) -> bool:
+    return config.mainloop == "portable" and (config.pipeline == "v2" or config.num_prefetch == 2)
+
+
+def k_iterations(config: Config, k: int, k_batch: int = 1) -> int:
+    """Trips of the K loop for one tile, or for one of its `k_batch` slices."""
+    return ceil_div(k, k_batch * config.k_per_block)
+
+
+def tile_count(config: Config, m: int, n: int) -> int:
+    return ceil_div(m, config.m_per_block) * ceil_div(n, config.n_per_block)
+
+
+@dataclass(frozen=True)
+class Operand:
+    """A or B, seen alike: `rows` of the tile (M for A, N for B) by K, cut into K0 chunks of K1 elements."""
+
+    name: str  # "a" or "b", the prefix of its fields
+    dimension: str  # "M" or "N"
+    rows: int
+    k0: int
+    k1: int
+    dtype: str
+    lds_dtype: str
+    k_contiguous: bool
+    uses_lds: bool
+    xor: bool
+    cluster_lengths: Axes
+    cluster_order: Axes
+    src_access_order: Axes
+    src_vector_dim: int
+    src_scalar_per_vector: int
+    dst_scalar_per_vector: int
+    lds_extra: int
+
+    @property
+    def slab(self) -> Axes:
+        return self.k0, self.rows, self.k1
+
+    @property
+    def box(self) -> Axes:
+        """The part of the slab that one thread copies."""
+        k0, rows, k1 = (ceil_div(*pair) for pair in zip(self.slab, self.cluster_lengths, strict=True))
+        return k0, rows, k1
+
+    @property
+    def contiguous_axis(self) -> int:
+        return K1 if self.k_contiguous else ROWS
+
+    @property
+    def xor_rows(self) -> int:
+        """The XOR swizzle shuffles rows within runs of this many: one turn round the banks, if the tile allows."""
+        return math.gcd(self.rows, max(1, BANK_ROW // (self.k1 * size_of(self.lds_dtype)))) if self.xor else 1
+
+    @property
+    def lds_elements(self) -> int:
+        """The last chunk has no padding after it."""
+        return ((self.k0 - 1) * (self.rows + self.lds_extra) + self.rows) * self.k1 if self.uses_lds else 0
+
+
+def operand(config: Config, name: str) -> Operand:
+    """The view of operand "a" or "b"."""
+    is_a = name == "a"
+    k1 = config.ak1 if is_a else config.bk1
+    k_contiguous = config.a_layout == "row" if is_a else config.b_layout == "col"
+    dtype = config.a_dtype if is_a else config.b_dtype
+
+    # CK's rule: an operand that no other wave needs, and that loads in wide enough pieces, can skip LDS.
+    sharing_waves = waves(config)[1 if is_a else 0]
+    wide_enough = k1 * size_of(dtype) == WIDEST_ACCESS or (config.m_repeat if is_a else config.n_repeat) == 1
+    may_skip = config.variant == "wmma" and config.instruction == "wmma" and config.num_prefetch == 1
+    return Operand(
+        name=name,
+        dimension="M" if is_a else "N",
+        rows=config.m_per_block if is_a else config.n_per_block,
+        k0=ceil_div(config.k_per_block, k1),
+        k1=k1,
+        dtype=dtype,
+        k_contiguous=k_contiguous,
+        uses_lds=not (may_skip and sharing_waves == 1 and k_contiguous and wide_enough),
+        xor=config.lds_swizzle == "xor",
+        **{field: getattr(config, f"{name}_{field}") for field in ("lds_dtype", *COPY_FIELDS, "lds_extra")},
+    )
+
+
+COPY_FIELDS = (
+    "cluster_lengths",
+    "cluster_order",
+    "src_access_order",
+    "src_vector_dim",
+    "src_scalar_per_vector",
+    "dst_scalar_per_vector",
+)
+
+
+def operands(config: Config) -> tuple[Operand, Operand]:
+    return operand(config, "a"), operand(config, "b")
+
+
+def slab_bytes(config: Config, side: Operand) -> int:
+    return round_up(side.lds_elements, math.lcm(config.ak1, config.bk1)) * size_of(side.lds_dtype)
+
+
+def lds_start(config: Config, side: Operand) -> int:
+    """The byte at which an operand's slab starts: B follows A, aligned for its own vectors."""
+    if side.name == "a":
+        return 0
+    alignment = min(WIDEST_ACCESS, side.k1 * size_of(side.lds_dtype))
+    return round_up(slab_bytes(config, operand(config, "a")), alignment)
+
+
+def shuffle_patch(config: Config) -> tuple[int, int]:
+    """Rows and columns that one pass of the C-shuffle moves."""
+    m_waves, n_waves = waves(config)
+    return (
+        config.m_repeat_per_shuffle * m_waves * config.m_per_instruction,
+        config.n_repeat_per_shuffle * n_waves * config.n_per_instruction,
+    )
+
+
+def shuffle_passes(config: Config) -> tuple[int, int]:
+    """Passes down and across the tile."""
+    return (
+        ceil_div(config.m_repeat, config.m_repeat_per_shuffle),
+        ceil_div(config.n_repeat, config.n_repeat_per_shuffle),
+    )
+
+
+def shuffle_box(config: Config) -> tuple[int, int]:
+    """Rows and columns of the patch that one thread stores."""
+    rows, columns = shuffle_patch(config)
+    return ceil_div(rows, config.c_cluster_lengths[1]), ceil_div(columns, config.c_cluster_lengths[3])
+
+
+def shuffle_bytes(config: Config) -> int:
+    return (
+        0
+        if config.epilogue == "direct"
+        else math.prod(shuffle_patch(config)) * size_of(config.cshuffle_dtype)
+    )
+
+
+def lds_bytes(config: Config) -> int:
+    if config.mainloop == "hopper":
+        # A ring of slabs, two patches per multiplying warpgroup, the ring's barriers, and room to align it all.
+        slab = (config.m_per_block + config.n_per_block) * config.k_per_block * size_of(config.a_dtype)
+        return config.num_prefetch * slab + 2 * math.prod(waves(config)) * HOPPER_PATCH_BYTES + 256 + 1024
+    b = operand(config, "b")
+    return max(
+        lds_start(config, b) + slab_bytes(config, b), shuffle_bytes(config)
+    )  # the shuffle reuses the slabs

@@ -1,0 +1,73 @@
+"""Which matrix instruction a Config gets on a target, and how a lane's share of K is cut up for it."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+from ckwork.config.config import Config
+from ckwork.hardware.instructions import instructions_of
+from ckwork.hardware.targets import Target
+
+FMA = "FMA step"
+
+
+@dataclass(frozen=True)
+class Step:
+    """One multiply of a wave: a matrix instruction, or the FMA step that stands in for a missing fp32 one."""
+
+    name: str
+    m: int
+    n: int
+    k: int
+    dtype: str  # of A and B as the instruction takes them
+    k_groups: int  # groups of lanes that each hold different values of k
+    interleaves_k: bool = False  # the groups take K1 chunks in turn, not one long run each
+
+    @property
+    def k_per_lane(self) -> int:
+        return self.k // self.k_groups
+
+
+def steps_for(config: Config, target: Target) -> list[Step]:
+    """Everything that `target` has for the config's types, in any shape, shallowest first."""
+    known = [i for i in instructions_of(target) if i.a_dtype == i.b_dtype and i.d_dtype == config.acc_dtype]
+    dtype = config.compute_dtype
+    if dtype == "f8" and not any(i.a_dtype == "f8" for i in known):
+        dtype = "f16"  # which holds every f8 value exactly
+    if dtype == config.acc_dtype == "f32" and target.family != "cdna":
+        return [Step(FMA, 16, 16 if target.is_amd else 8, 1, dtype, k_groups=1)]
+    steps = []
+    for i in known:
+        if i.a_dtype == dtype:
+            groups = {"cdna": 64 // i.m, "rdna3": 1, "rdna4": 2, "nvidia": 4}[target.family]
+            steps.append(Step(i.name, i.m, i.n, i.k, dtype, groups, interleaves_k=target.family == "rdna4"))
+    return sorted(steps, key=lambda step: step.k)
+
+
+def steps_of_shape(config: Config, target: Target) -> list[Step]:
+    """Those of `steps_for` that have the shape that the config names."""
+    shape = config.m_per_instruction, config.n_per_instruction
+    return [
+        s
+        for s in steps_for(config, target)
+        if (s.m, s.n) == shape and config.k_per_instruction in (None, s.k)
+    ]
+
+
+def step_of(config: Config, target: Target) -> Step | None:
+    """The deepest step that divides k_per_block and that one K1-wide read can feed, or else the shallowest."""
+    usable = [step for step in steps_of_shape(config, target) if config.k_per_block % step.k == 0]
+    fed_by_one_read = [step for step in usable if step.k_per_lane <= max(config.ak1, config.bk1)]
+    return fed_by_one_read[-1] if fed_by_one_read else next(iter(usable), None)
+
+
+def k_pack(config: Config, step: Step) -> int:
+    """Values of k that a lane fetches at a time, for each of its rows."""
+    return math.gcd(config.k_per_block // step.k_groups, max(config.ak1, config.bk1, step.k_per_lane))
+
+
+def k_run(config: Config, step: Step) -> int:
+    """Consecutive values of k that belong to one group of lanes."""
+    share = config.k_per_block // step.k_groups
+    return math.gcd(share, max(config.ak1, config.bk1)) if step.interleaves_k else share
