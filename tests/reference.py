@@ -19,7 +19,7 @@ def stream_k():
 
 
 def matrix_instructions():
-    """Instructions whose ["A"]["table"], and likewise B and D, is [lane][element] -> [row, column] or None."""
+    """Instructions whose ["A"]["table"] (B and D too) is [lane][element] -> [row, column] or None."""
     data = _load("matrix_instructions")
     for instruction in data["instructions"]:
         for operand in "ABD":

@@ -24,7 +24,7 @@ BANK_BYTES = 4
 WIDTHS = (1, 2, 4, 8, 16)
 INACTIVE = -1  # stands for an idle lane in an array of addresses
 
-# Some 16-byte reads are served in scattered fours of lanes. These are the first lanes of the fours, per phase.
+# Some 16-byte reads are served in scattered fours of lanes. Per phase, the first lane of each four:
 _SCATTERED_EIGHTS = ((0, 20), (4, 16), (8, 28), (12, 24))
 _SCATTERED_SIXTEENS = ((0, 12, 20, 24), (4, 8, 16, 28))
 

@@ -25,7 +25,7 @@ NO_TILE = -1
 
 @dataclass(frozen=True, eq=False)
 class Timeline:
-    """A launch as columns with an entry per segment. Padding and reduction blocks have one of no iterations."""
+    """A launch as columns with an entry per segment. Padding and reduction blocks have an empty one."""
 
     name: str
     num_cu: int

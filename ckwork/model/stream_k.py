@@ -227,7 +227,9 @@ def _override(choice: Choice, sk_blocks: int, planner: str, iterations: int) -> 
         )
     fewest, most = choice.tiles if planner == "ck" else 1, choice.tiles * iterations
     if sk_blocks and not fewest <= sk_blocks <= most:
-        fault = "CK's blocks can't take more than a tile's worth" if sk_blocks < fewest else "some would get none"
+        fault = (
+            "CK's blocks can't take more than a tile's worth" if sk_blocks < fewest else "some would get none"
+        )
         raise BadValue(
             f"sk_blocks must be 0, or from {fewest} to {most}, not {sk_blocks}: they share "
             f"{choice.tiles} x {iterations} iterations (tiles x iterations per tile), and {fault}."

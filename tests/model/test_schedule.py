@@ -31,7 +31,8 @@ def test_basic_stream_k_gives_four_blocks_72_iterations_each_and_full_use():
 
 
 @pytest.mark.parametrize(
-    ("planner", "shared", "whole", "share"), [("basic", 21, 0, 168), ("one_tile", 1, 20, 8), ("two_tile", 5, 16, 40)]
+    ("planner", "shared", "whole", "share"),
+    [("basic", 21, 0, 168), ("one_tile", 1, 20, 8), ("two_tile", 5, 16, 40)],
 )
 def test_the_papers_hybrids_share_fewer_tiles_and_still_fill_every_processor(planner, shared, whole, share):
     plan = paper_plan(896, planner)

@@ -45,7 +45,9 @@ def plans(draw):
 @given(plans())
 def test_every_iteration_is_done_once_and_shares_differ_by_one_at_most(plan):
     spans = [range(*span) for span in plan.block_iters if span is not None]
-    assert [i for span in spans for i in span] == list(range(len(plan.tile_to_spatial) * plan.k_iters_per_tile))
+    assert [i for span in spans for i in span] == list(
+        range(len(plan.tile_to_spatial) * plan.k_iters_per_tile)
+    )
     assert all(spans)
     shares = {len(span) for span in spans[: plan.sk_num_blocks]}
     assert shares <= {plan.k_iters_per_big_block, plan.k_iters_per_big_block - 1}
@@ -58,7 +60,9 @@ def test_segments_stay_in_a_tile_and_each_has_a_buffer(plan):
     per_tile = plan.k_iters_per_tile
     for segments, span in zip(plan.sk_segments, plan.block_iters, strict=False):
         assert all(length > 0 and first + length <= per_tile for _, first, length in segments)
-        covered = [tile * per_tile + first + i for tile, first, length in segments[::-1] for i in range(length)]
+        covered = [
+            tile * per_tile + first + i for tile, first, length in segments[::-1] for i in range(length)
+        ]
         assert covered == list(range(*span))
     count = sum(map(len, plan.sk_segments))
     assert plan.total_acc_buffers == plan.acc_offset_from_tile[-1] == plan.acc_offset_from_block[-1] == count
@@ -96,8 +100,8 @@ def test_an_empty_problem_has_no_stream_k_blocks(planner, empty, blocks):
 
 @pytest.mark.parametrize(
     "bad",
-    [{"num_cu": 0}, {"occupancy": 0}, {"k": -1}, {"sk_blocks": -1}, {"sk_blocks": 2.0}, {"strategy": "atomic"},
-     {"planner": "paper"}, {"k_per_block": 0}, {"num_cu": 10**9}],
+    [{"num_cu": 0}, {"occupancy": 0}, {"k": -1}, {"sk_blocks": -1}, {"sk_blocks": 2.0},
+     {"strategy": "atomic"}, {"planner": "paper"}, {"k_per_block": 0}, {"num_cu": 10**9}],
 )  # fmt: skip
 def test_bad_input_is_refused_by_name(bad):
     with pytest.raises(Error, match=next(iter(bad))):
