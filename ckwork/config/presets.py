@@ -1,0 +1,57 @@
+"""A good fp16 kernel for each variant, family of GPUs and shape of problem."""
+
+from __future__ import annotations
+
+from functools import cache
+
+from ckwork.config.config import Config
+from ckwork.config.fields import VARIANTS
+from ckwork.errors import one_of
+from ckwork.hardware.targets import Target, target
+
+SHAPES = ("large", "skinny", "deep")
+
+# m_per_block, n_per_block, k_per_block, block_size and the instruction's side.
+_TILES = {
+    "mfma": {
+        "large": (128, 128, 32, 256, 32),
+        "skinny": (16, 128, 64, 128, 16),
+        "deep": (64, 64, 64, 256, 32),
+    },
+    "wmma": {
+        "large": (128, 128, 32, 256, 16),
+        "skinny": (16, 128, 64, 128, 16),
+        "deep": (64, 64, 64, 128, 16),
+    },
+    "mma": {
+        "large": (128, 128, 64, 128, 16),
+        "skinny": (16, 128, 64, 128, 16),
+        "deep": (64, 64, 64, 128, 16),
+    },
+}
+
+
+def default_arch(variant: str | None) -> str:
+    """The GPU that CK wrote the variant for."""
+    return "gfx1100" if variant in ("wmma", "fpa_intb") else "gfx942"
+
+
+def preset(variant: str, arch: str | Target | None = None, shape: str = "large") -> Config:
+    variant = one_of("variant", variant, VARIANTS)
+    return _preset(
+        variant, target(default_arch(variant) if arch is None else arch), one_of("shape", shape, SHAPES)
+    )
+
+
+@cache
+def _preset(variant: str, gpu: Target, shape: str) -> Config:
+    m, n, k, block_size, side = _TILES[gpu.instruction][shape]
+    return Config().replace(
+        variant=variant,
+        instruction=gpu.instruction,
+        m_per_block=m,
+        n_per_block=n,
+        k_per_block=k,
+        block_size=block_size,
+        m_per_instruction=side,
+    )

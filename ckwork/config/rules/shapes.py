@@ -1,0 +1,193 @@
+"""Rules about how waves, thread clusters and vectors divide the tile."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+
+from ckwork.config import geometry, search
+from ckwork.config.config import Config
+from ckwork.config.geometry import K1, Operand
+from ckwork.config.rules.finding import Violation
+from ckwork.config.search import MAX_BLOCK_SIZE, Fields
+
+VECTOR_WIDTHS = (16, 8, 4, 2, 1)
+MAX_ACCUMULATORS = 256
+MAX_ELEMENTS_PER_THREAD = 512
+MAX_K_PER_BLOCK = 512
+_AXIS_NAMES = ("K0", "rows", "K1")
+
+
+def violations(config: Config) -> Iterator[Violation]:
+    if config.mainloop == "hopper":
+        yield from _hopper_tile(config)
+        return
+    yield from _tile(config)
+    for side in geometry.operands(config):
+        yield from _block_copy(config, side)
+    if config.epilogue == "c_shuffle":
+        yield from _shuffle(config)
+
+
+def nearest_multiples(field: str, value: int, step: int) -> list[Fields]:
+    options = {max(step, value // step * step), geometry.round_up(value, step)}
+    return [{field: option} for option in sorted(options, key=lambda option: abs(option - value))]
+
+
+def narrower(field: str, width: int) -> list[Fields]:
+    return [{field: option} for option in VECTOR_WIDTHS if option < width]
+
+
+def smaller_tiles(config: Config) -> list[Fields]:
+    """Halves one side of the tile, the longer first; then quarters it; then halves both."""
+    sides = sorted(("m_per_block", "n_per_block"), key=lambda side: -getattr(config, side))
+    one_side = [{side: getattr(config, side) // divisor} for divisor in (2, 4) for side in sides]
+    return [*one_side, one_side[0] | one_side[1], {"m_per_block": 128, "n_per_block": 128}]
+
+
+def _times(lengths: tuple[int, ...]) -> str:
+    return " x ".join(map(str, lengths))
+
+
+def _tile(config: Config) -> Iterator[Violation]:
+    retiled = search.tiling(config, {})
+    divides = True
+    for axis in "mn":
+        length, side, repeat = (
+            getattr(config, f"{axis}_{name}") for name in ("per_block", "per_instruction", "repeat")
+        )
+        if length % (side * repeat):
+            divides = False
+            message = (
+                f"{axis}_per_block {length} is not a whole number of waves: each covers {axis}_repeat {repeat} x "
+                f"{axis}_per_instruction {side} = {side * repeat}, which leaves {length % (side * repeat)}."
+            )
+            resized = nearest_multiples(f"{axis}_per_block", length, side * repeat)
+            yield Violation(f"{axis}_waves", message, [retiled, *resized])
+
+    needed = geometry.threads_needed(config)
+    if divides and needed != config.block_size:
+        message = (
+            f"block_size is {config.block_size}, but the tile and repeats make {_times(geometry.waves(config))} "
+            f"waves of {geometry.wave_size(config)} lanes = {needed} threads."
+        )
+        yield Violation("block_size", message, [{"block_size": needed}, retiled])
+    if config.block_size > MAX_BLOCK_SIZE:
+        message = f"block_size is {config.block_size}, but a block has at most {MAX_BLOCK_SIZE} threads."
+        yield Violation("block_too_large", message, [retiled, {"block_size": 256}])
+    if (accumulators := geometry.accumulators_per_lane(config)) > MAX_ACCUMULATORS:
+        message = f"Each lane would hold {accumulators} sums, but it can name only {MAX_ACCUMULATORS} registers for them."
+        yield Violation("accumulators", message, [retiled, *smaller_tiles(config)])
+    if config.k_per_block > MAX_K_PER_BLOCK:
+        message = (
+            f"k_per_block is {config.k_per_block}, but the unrolled K step is limited to {MAX_K_PER_BLOCK}."
+        )
+        yield Violation(
+            "k_per_block", message, [{"k_per_block": depth} for depth in (MAX_K_PER_BLOCK, 128, 64, 32)]
+        )
+
+
+def _vector(field: str, width: int, room: int, of_what: str, resolved: Fields) -> Iterator[Violation]:
+    if width not in VECTOR_WIDTHS:
+        yield Violation(
+            field, f"{field} is {width}, but a vector has 1, 2, 4, 8 or 16 elements.", narrower(field, width)
+        )
+    elif room % width:
+        message = f"{field} is {width}, which doesn't divide {of_what}, {room}."
+        yield Violation(field, message, [*narrower(field, width), resolved])
+
+
+def _cluster(
+    field: str,
+    cluster: tuple[int, ...],
+    whole: tuple[int, ...],
+    of_what: str,
+    config: Config,
+    resolved: Fields,
+) -> Iterator[Violation]:
+    threads = math.prod(cluster)
+    if any(length % count for length, count in zip(whole, cluster, strict=True)):
+        message = f"{field} {_times(cluster)} doesn't divide {of_what}, {_times(whole)}, into equal boxes."
+    elif threads > config.block_size:
+        message = f"{field} {_times(cluster)} needs {threads} threads, but block_size is {config.block_size}."
+    elif (each := math.prod(whole) // threads) > MAX_ELEMENTS_PER_THREAD:
+        message = (
+            f"{field} {_times(cluster)} leaves each thread {each} elements of {of_what}, but its registers hold at "
+            f"most {MAX_ELEMENTS_PER_THREAD}."
+        )
+    else:
+        return
+    yield Violation(field, message, [resolved, *smaller_tiles(config)])
+
+
+def _block_copy(config: Config, side: Operand) -> Iterator[Violation]:
+    name, matrix = side.name, side.name.upper()
+    if side.k1 not in VECTOR_WIDTHS or config.k_per_block % side.k1:
+        message = f"{name}k1 is {side.k1}, but it must be 1, 2, 4, 8 or 16, and divide k_per_block {config.k_per_block}."
+        yield Violation(f"{name}k1", message, narrower(f"{name}k1", side.k1))
+
+    load, load_field = side.src_scalar_per_vector, f"{name}_src_scalar_per_vector"
+    resolved = search.block_copy(config, side, {}, search.widest_vector(side.dtype))
+    if side.src_vector_dim != side.contiguous_axis and load > 1:
+        message = (
+            f"{name}_src_vector_dim is {side.src_vector_dim} ({_AXIS_NAMES[side.src_vector_dim]}), but "
+            f"{getattr(config, f'{name}_layout')}-major {matrix} is contiguous along axis {side.contiguous_axis} "
+            f"({_AXIS_NAMES[side.contiguous_axis]}), so vectors of {load} would load the wrong elements."
+        )
+        yield Violation(f"{name}_src_vector_dim", message, [search.copy_direction(side), {load_field: 1}])
+    if not side.uses_lds:  # lanes load their own fragments, so there is no cluster
+        yield from _vector(load_field, load, side.k1, "K1", resolved)
+        return
+    yield from _cluster(
+        f"{name}_cluster_lengths", side.cluster_lengths, side.slab, f"{matrix}'s slab", config, resolved
+    )
+    for field, width, axis in (
+        (load_field, load, side.src_vector_dim),
+        (f"{name}_dst_scalar_per_vector", side.dst_scalar_per_vector, K1),
+    ):
+        yield from _vector(
+            field, width, side.box[axis], f"a thread's box along {_AXIS_NAMES[axis]}", resolved
+        )
+
+
+def _shuffle(config: Config) -> Iterator[Violation]:
+    for axis in "mn":
+        field = f"{axis}_repeat_per_shuffle"
+        per_pass, repeat = getattr(config, field), getattr(config, f"{axis}_repeat")
+        if repeat % per_pass:
+            message = f"{field} is {per_pass}, which doesn't divide {axis}_repeat {repeat} into whole passes."
+            yield Violation(field, message, [{field: math.gcd(per_pass, repeat)}])
+            return  # without whole passes there is no patch to check against
+
+    rows, columns = geometry.shuffle_patch(config)
+    resolved = search.shuffle_cluster(config, {}, search.widest_vector(config.c_dtype))
+    yield from _cluster(
+        "c_cluster_lengths",
+        config.c_cluster_lengths,
+        (1, rows, 1, columns),
+        "the shuffle's patch",
+        config,
+        resolved,
+    )
+    along_n = config.c_layout == "row"
+    room, of_what = geometry.shuffle_box(config)[along_n], f"a thread's box along {'N' if along_n else 'M'}"
+    yield from _vector("c_scalar_per_vector", config.c_scalar_per_vector, room, of_what, resolved)
+
+
+def _hopper_tile(config: Config) -> Iterator[Violation]:
+    multipliers, _ = geometry.waves(config)
+    if not (
+        (config.m_per_instruction, config.n_per_instruction, config.n_repeat) == (64, config.n_per_block, 1)
+        and config.n_per_block in (64, 128, 192, 256)
+        and multipliers <= 2
+        and config.m_per_block == multipliers * config.m_repeat * 64
+        and config.block_size == geometry.threads_needed(config)
+        and config.m_per_block <= 256
+        and geometry.accumulators_per_lane(config) <= 192
+    ):
+        message = (
+            f"A {config.m_per_block} x {config.n_per_block} tile on {config.block_size} threads doesn't suit the Hopper "
+            "loop. One warpgroup loads, and one or two multiply: each takes m_repeat x 64 rows of the whole width, "
+            "which is 64, 128, 192 or 256, and holds at most 192 sums per thread."
+        )
+        yield Violation("hopper_tile", message, [search.tiling(config, {}), *smaller_tiles(config)])

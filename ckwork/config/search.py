@@ -1,0 +1,105 @@
+"""Searches for the waves, thread clusters and vectors that suit a tile.
+
+Each search returns the fields that it decides, or {} if nothing fits the fields in `fixed`.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from ckwork.config import geometry
+from ckwork.config.config import Config
+from ckwork.config.geometry import K1, WIDEST_ACCESS, Operand
+from ckwork.hardware.dtypes import size_of
+
+Fields = dict[str, Any]
+MAX_BLOCK_SIZE = 1024
+INSTRUCTION_SHAPES = {"mfma": [(32, 32), (16, 16)], "wmma": [(16, 16)], "mma": [(16, 8)]}
+
+
+def divisors(number: int) -> list[int]:
+    return [divisor for divisor in range(1, number + 1) if number % divisor == 0]
+
+
+def widest_vector(dtype: str) -> int:
+    return WIDEST_ACCESS // size_of(dtype)
+
+
+def _best(candidates: Iterable[tuple[tuple[float, ...], Fields]], fixed: Mapping[str, Any]) -> Fields:
+    allowed = (c for c in candidates if all(fixed.get(name, value) == value for name, value in c[1].items()))
+    return min(allowed, key=lambda candidate: candidate[0], default=((), {}))[1]
+
+
+def tiling(config: Config, fixed: Mapping[str, Any], max_accumulators: int = 128) -> Fields:
+    """Keeps the instruction's shape and the block size if it can, and makes each wave's share square."""
+    own_shape = config.m_per_instruction, config.n_per_instruction
+    shapes = (
+        [(64, config.n_per_block)]
+        if config.instruction == "wgmma"
+        else INSTRUCTION_SHAPES[config.instruction]
+    )
+    wave_size, loaders = geometry.wave_size(config), int(config.mainloop == "hopper")
+    candidates = []
+    for m, n in shapes:
+        if config.m_per_block % m or config.n_per_block % n:
+            continue
+        down, across = config.m_per_block // m, config.n_per_block // n
+        for m_repeat, n_repeat in itertools.product(divisors(down), divisors(across)):
+            waves = down // m_repeat * (across // n_repeat)
+            block_size = (waves + loaders) * wave_size
+            if block_size > MAX_BLOCK_SIZE:
+                continue
+            score = (
+                (m, n) != own_shape,
+                max(max_accumulators, m_repeat * n_repeat * m * n // wave_size),
+                abs(waves - 2) if loaders else abs(math.log2(block_size / config.block_size)),
+                m_repeat * m + n_repeat * n,  # rows that a wave reads from LDS
+                (m_repeat != config.m_repeat) + (n_repeat != config.n_repeat),
+            )
+            fields = {"m_per_instruction": m, "n_per_instruction": n, "block_size": block_size}
+            candidates.append((score, fields | {"m_repeat": m_repeat, "n_repeat": n_repeat}))
+    return _best(candidates, fixed)
+
+
+def block_copy(config: Config, side: Operand, fixed: Mapping[str, Any], widest_load: int) -> Fields:
+    """The fewest loads and LDS writes per thread; then the widest loads; then neighbours loading neighbours."""
+    prefix, axis = f"{side.name}_", side.contiguous_axis
+    candidates = []
+    for cluster in itertools.product(*map(divisors, side.slab)):
+        if math.prod(cluster) > config.block_size:
+            continue
+        box = [length // threads for length, threads in zip(side.slab, cluster, strict=True)]
+        load = fixed.get(f"{prefix}src_scalar_per_vector", math.gcd(box[axis], widest_load))
+        write = fixed.get(f"{prefix}dst_scalar_per_vector", math.gcd(box[K1], widest_vector(side.lds_dtype)))
+        if box[axis] % load or box[K1] % write:
+            continue
+        threads_along_memory = cluster[0] * cluster[2] if side.k_contiguous else cluster[1]
+        score = (math.prod(box) / load + math.prod(box) / write, -load, -threads_along_memory)
+        fields = {"cluster_lengths": cluster, "src_scalar_per_vector": load, "dst_scalar_per_vector": write}
+        candidates.append((score, {prefix + name: value for name, value in fields.items()}))
+    best = _best(candidates, fixed)
+    return best and best | {f"{prefix}src_vector_dim": axis}
+
+
+def copy_direction(side: Operand) -> Fields:
+    """Threads, and each thread's loads, run along the dimension that is contiguous in memory."""
+    order = (1, 0, 2) if side.k_contiguous else (0, 2, 1)
+    fields = {"cluster_order": order, "src_access_order": order, "src_vector_dim": side.contiguous_axis}
+    return {f"{side.name}_{name}": value for name, value in fields.items()}
+
+
+def shuffle_cluster(config: Config, fixed: Mapping[str, Any], widest_store: int) -> Fields:
+    """The fewest stores per thread; then the widest; then neighbours storing neighbours."""
+    patch = geometry.shuffle_patch(config)
+    axis = int(config.c_layout == "row")
+    candidates = []
+    for cluster in itertools.product(*map(divisors, patch)):
+        box = [length // threads for length, threads in zip(patch, cluster, strict=True)]
+        store = fixed.get("c_scalar_per_vector", math.gcd(box[axis], widest_store))
+        if math.prod(cluster) <= config.block_size and box[axis] % store == 0:
+            fields = {"c_cluster_lengths": (1, cluster[0], 1, cluster[1]), "c_scalar_per_vector": store}
+            candidates.append(((math.prod(box) / store, -store, -cluster[axis]), fields))
+    return _best(candidates, fixed)
