@@ -12,7 +12,9 @@ from ckwork.errors import BadValue, did_you_mean
 FUNCTIONS = {
     **dict.fromkeys(("relu", "fast_gelu", "silu", "sigmoid", "tanh", "abs", "square"), 1),
     **dict.fromkeys(("exp", "exp2", "log", "log2", "sqrt", "floor", "ceil", "float", "int"), 1),
-    **{"min": 2, "max": 2, "clamp": 3},
+    "min": 2,
+    "max": 2,
+    "clamp": 3,
 }
 _C_SPELLINGS = {
     **{f"{name}f": name for name in ("exp", "exp2", "log", "log2", "sqrt", "tanh", "floor", "ceil")},
@@ -88,9 +90,7 @@ class _Reader:
         function = _C_SPELLINGS.get(token, token)
         if function not in FUNCTIONS:
             advice = did_you_mean(token, FUNCTIONS) if token.isidentifier() else ""
-            self._fail(
-                "a value", f"{advice} It may use {self.variables_in_words} and {', '.join(FUNCTIONS)}."
-            )
+            self._fail("a value", f"{advice} It may use {self.variables_in_words} and {', '.join(FUNCTIONS)}.")
         self._take()
         code = self._take("(") + self._expression(depth + 1)
         for _ in range(FUNCTIONS[function] - 1):

@@ -196,11 +196,7 @@ def shuffle_box(config: Config) -> tuple[int, int]:
 
 
 def shuffle_bytes(config: Config) -> int:
-    return (
-        0
-        if config.epilogue == "direct"
-        else math.prod(shuffle_patch(config)) * size_of(config.cshuffle_dtype)
-    )
+    return 0 if config.epilogue == "direct" else math.prod(shuffle_patch(config)) * size_of(config.cshuffle_dtype)
 
 
 def lds_bytes(config: Config) -> int:
@@ -209,6 +205,4 @@ def lds_bytes(config: Config) -> int:
         slab = (config.m_per_block + config.n_per_block) * config.k_per_block * size_of(config.a_dtype)
         return config.num_prefetch * slab + 2 * math.prod(waves(config)) * HOPPER_PATCH_BYTES + 256 + 1024
     b = operand(config, "b")
-    return max(
-        lds_start(config, b) + slab_bytes(config, b), shuffle_bytes(config)
-    )  # the shuffle reuses the slabs
+    return max(lds_start(config, b) + slab_bytes(config, b), shuffle_bytes(config))  # the shuffle reuses the slabs

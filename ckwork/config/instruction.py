@@ -48,11 +48,7 @@ def steps_for(config: Config, target: Target) -> list[Step]:
 def steps_of_shape(config: Config, target: Target) -> list[Step]:
     """Those of `steps_for` that have the shape that the config names."""
     shape = config.m_per_instruction, config.n_per_instruction
-    return [
-        s
-        for s in steps_for(config, target)
-        if (s.m, s.n) == shape and config.k_per_instruction in (None, s.k)
-    ]
+    return [s for s in steps_for(config, target) if (s.m, s.n) == shape and config.k_per_instruction in (None, s.k)]
 
 
 def step_of(config: Config, target: Target) -> Step | None:

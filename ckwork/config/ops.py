@@ -89,9 +89,7 @@ def _output_op(text: str) -> Op:
     if name not in QUANTISING_OPS:
         raise _unknown("op", text, [*OUTPUT_OPS, *QUANTISING_OPS], "relu(c + d0) * d1")
     if activation not in UNARY_OPS:
-        raise BadValue(
-            f"Unknown activation {activation!r} in op {text!r}. Choose from: {', '.join(UNARY_OPS)}."
-        )
+        raise BadValue(f"Unknown activation {activation!r} in op {text!r}. Choose from: {', '.join(UNARY_OPS)}.")
     activated = UNARY_OPS[activation].format(f"({QUANTISING_OPS[name]})")
     return Op(f"{name}<{activation}>", f"clamp(alpha * {activated}, -128, 127)", is_ck=True)
 

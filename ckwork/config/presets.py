@@ -38,9 +38,7 @@ def default_arch(variant: str | None) -> str:
 
 def preset(variant: str, arch: str | Target | None = None, shape: str = "large") -> Config:
     variant = one_of("variant", variant, VARIANTS)
-    return _preset(
-        variant, target(default_arch(variant) if arch is None else arch), one_of("shape", shape, SHAPES)
-    )
+    return _preset(variant, target(default_arch(variant) if arch is None else arch), one_of("shape", shape, SHAPES))
 
 
 @cache

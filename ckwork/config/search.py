@@ -36,11 +36,7 @@ def _best(candidates: Iterable[tuple[tuple[float, ...], Fields]], fixed: Mapping
 def tiling(config: Config, fixed: Mapping[str, Any], max_accumulators: int = 128) -> Fields:
     """Keeps the instruction's shape and the block size if it can, and makes each wave's share square."""
     own_shape = config.m_per_instruction, config.n_per_instruction
-    shapes = (
-        [(64, config.n_per_block)]
-        if config.instruction == "wgmma"
-        else INSTRUCTION_SHAPES[config.instruction]
-    )
+    shapes = [(64, config.n_per_block)] if config.instruction == "wgmma" else INSTRUCTION_SHAPES[config.instruction]
     wave_size, loaders = geometry.wave_size(config), int(config.mainloop == "hopper")
     candidates = []
     for m, n in shapes:

@@ -15,7 +15,8 @@ from typing import Any
 from ckwork.config import geometry, search, types
 from ckwork.config.config import Config
 from ckwork.config.fields import checked_field
-from ckwork.config.geometry import COPY_FIELDS, K1
+from ckwork.config.geometry import K1
+from ckwork.config.hopper import HOPPER_FIELDS, deepest_ring
 from ckwork.config.ops import output_op
 from ckwork.config.search import Fields
 from ckwork.hardware.dtypes import size_of
@@ -30,17 +31,6 @@ _TILING_FIELDS = (
 
 # Fields that mean nothing to a kernel must have these values, so that none is ever accepted and ignored.
 DIRECT_STORE_FIELDS = {name: _DEFAULT[name] for name in _SHUFFLE_FIELDS} | {"c_scalar_per_vector": 1}
-HOPPER_FIELDS = {
-    **{f"{operand}_{name}": _DEFAULT[f"{operand}_{name}"] for operand in "ab" for name in COPY_FIELDS},
-    **{
-        name: _DEFAULT[name]
-        for name in (*_SHUFFLE_FIELDS, "epilogue", "pipeline", "loop_scheduler", "gemm_spec")
-    },
-    **{"instruction": "wgmma", "k_per_instruction": None, "k_per_block": 64, "ak1": 8, "bk1": 8},
-    **{"lds_swizzle": "xor", "a_lds_extra": 0, "b_lds_extra": 0},
-}
-HOPPER_LDS = 227 * 1024
-HOPPER_MAX_STAGES = 8
 
 
 def replace(old: Config, changes: Mapping[str, Any]) -> Config:
@@ -101,9 +91,7 @@ def _input_types(old: Config, new: Config, named: Fields) -> Fields:
     # A slab keeps its size in bytes, as in CK's own instances.
     ratio = size_of(old.compute_dtype) / size_of(named.get("compute_dtype", solved["compute_dtype"]))
     depths = {name: max(1, int(getattr(new, name) * ratio)) for name in ("k_per_block", "ak1", "bk1")}
-    return solved | {
-        name: depth if name == "k_per_block" else min(depth, 16) for name, depth in depths.items()
-    }
+    return solved | {name: depth if name == "k_per_block" else min(depth, 16) for name, depth in depths.items()}
 
 
 def _sum_types(old: Config, new: Config, named: Fields) -> Fields:
@@ -152,11 +140,7 @@ def _tiling(old: Config, new: Config, named: Fields) -> Fields:
 def _stages(old: Config, new: Config, named: Fields) -> Fields:
     if new.mainloop != "hopper" or not _changed(old, new, ("mainloop", *_TILING_FIELDS)):
         return {}
-    depths = range(HOPPER_MAX_STAGES, 1, -1)
-    fitting = (
-        depth for depth in depths if dataclasses.replace(new, num_prefetch=depth).lds_bytes <= HOPPER_LDS
-    )
-    return {"num_prefetch": next(fitting, 2)}
+    return {"num_prefetch": deepest_ring(new)}
 
 
 def _width_to_keep(width: int, room: int, old_dtype: str, new_dtype: str) -> int:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 
 from ckwork.config.config import Config
-from ckwork.config.rules import choices, fit, shapes
+from ckwork.config.rules import choices, fit, hopper, shapes
 from ckwork.config.rules.finding import Finding, Refused, Violation
 from ckwork.errors import Error
 from ckwork.hardware.targets import Target
@@ -20,7 +20,7 @@ def violations(
 ) -> Iterator[Violation]:
     """Every broken rule. Those about a GPU need `target`, and those about a problem need M, N and K."""
     yield from choices.violations(config)
-    yield from shapes.violations(config)
+    yield from (hopper if config.mainloop == "hopper" else shapes).violations(config)
     if target:
         yield from fit.on_target(config, target)
     if sizes:

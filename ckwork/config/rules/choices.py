@@ -2,67 +2,49 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator
 
 from ckwork.config import geometry, types
 from ckwork.config.config import Config
 from ckwork.config.ops import LINEAR_OPS, output_op
-from ckwork.config.rules.finding import Violation
-from ckwork.config.solve import DIRECT_STORE_FIELDS, HOPPER_FIELDS, HOPPER_MAX_STAGES
+from ckwork.config.rules.finding import Violation, among, fixed
+from ckwork.config.solve import DIRECT_STORE_FIELDS
 
 _INPUTS = ("f16", "bf16", "f32", "f8", "i8")
-_HOPPER_VARIANTS = ("multiple_d",)
 
 
 def violations(config: Config) -> Iterator[Violation]:
     yield from _types(config)
     yield from _ds(config)
     yield from _strategy(config)
-    yield from _hopper(config) if config.mainloop == "hopper" else _pipeline(config)
+    if config.mainloop == "portable":
+        yield from _pipeline(config)
     if config.epilogue == "direct":
         fields = DIRECT_STORE_FIELDS | {"cshuffle_dtype": config.acc_dtype}
-        yield from _fixed("direct_store", config, fields, "The direct store has no C-shuffle")
-
-
-def _among(config: Config, field: str, allowed: Sequence[Any], where: str) -> Iterator[Violation]:
-    value = getattr(config, field)
-    if value not in allowed:
-        message = f"{field} is {value}, but {where} takes {' or '.join(map(str, allowed))}."
-        yield Violation(field, message, [{field: choice} for choice in allowed])
-
-
-def _fixed(rule: str, config: Config, fields: Mapping[str, Any], reason: str) -> Iterator[Violation]:
-    if wrong := {name: value for name, value in fields.items() if getattr(config, name) != value}:
-        wanted = ", ".join(
-            f"{name} must be {value}, not {getattr(config, name)}" for name, value in wrong.items()
-        )
-        yield Violation(rule, f"{reason}, so {wanted}.", [wrong])
+        yield from fixed("direct_store", config, fields, "The direct store has no C-shuffle")
 
 
 def _types(config: Config) -> Iterator[Violation]:
     variant = config.variant
     weights = variant == "fpa_intb"
     for field in ("a_dtype", "a_lds_dtype", "b_lds_dtype", "compute_dtype"):
-        yield from _among(config, field, ("f16",) if weights else _INPUTS, variant)
-    yield from _among(config, "b_dtype", ("u8", "i8") if weights else _INPUTS, variant)
-    yield from _among(config, "scale_dtype", ("f16",) if weights else (None,), variant)
-    yield from _among(config, "c_dtype", (*_INPUTS, "i32"), variant)
-    yield from _among(config, "cshuffle_dtype", ("f32", "f16", "bf16", "i32", "i8"), "the C-shuffle")
+        yield from among(config, field, ("f16",) if weights else _INPUTS, variant)
+    yield from among(config, "b_dtype", ("u8", "i8") if weights else _INPUTS, variant)
+    yield from among(config, "scale_dtype", ("f16",) if weights else (None,), variant)
+    yield from among(config, "c_dtype", (*_INPUTS, "i32"), variant)
+    yield from among(config, "cshuffle_dtype", ("f32", "f16", "bf16", "i32", "i8"), "the C-shuffle")
 
     sums = [types.acc_dtype(config.compute_dtype)]
     if config.instruction == "wmma" and config.compute_dtype == "f16":
         sums.append("f16")
-    yield from _among(config, "acc_dtype", sums, f"{config.instruction} on {config.compute_dtype}")
+    yield from among(config, "acc_dtype", sums, f"{config.instruction} on {config.compute_dtype}")
 
 
 def _ds(config: Config) -> Iterator[Violation]:
     wanted, count = output_op(config.op).num_d, len(config.ds_dtypes)
     if count != wanted:
         message = f"op {config.op} takes {wanted} D matrices, but ds_dtypes has {count}."
-        yield Violation(
-            "ds_count", message, [{"ds_dtypes": (*config.ds_dtypes, *[config.c_dtype] * wanted)[:wanted]}]
-        )
+        yield Violation("ds_count", message, [{"ds_dtypes": (*config.ds_dtypes, *[config.c_dtype] * wanted)[:wanted]}])
     layouts = (config.c_layout,) * count
     if config.ds_layouts != layouts:
         message = (
@@ -92,40 +74,13 @@ def _strategy(config: Config) -> Iterator[Violation]:
 
 
 def _pipeline(config: Config) -> Iterator[Violation]:
-    yield from _among(config, "instruction", ("mfma", "wmma", "mma"), "the portable main loop")
+    yield from among(config, "instruction", ("mfma", "wmma", "mma"), "the portable main loop")
     if config.variant == "stream_k":
         where = "stream_k, whose segments have any length,"
-        yield from _among(config, "pipeline", ("v1",), where)
-        yield from _among(config, "num_prefetch", (1,), where)
-        yield from _among(config, "gemm_spec", ("MNKPadding",), "stream_k, as in CK,")
+        yield from among(config, "pipeline", ("v1",), where)
+        yield from among(config, "num_prefetch", (1,), where)
+        yield from among(config, "gemm_spec", ("MNKPadding",), "stream_k, as in CK,")
         return
     pipelines = ("weight_only",) if config.variant == "fpa_intb" else ("v1", "v2")
-    yield from _among(config, "pipeline", pipelines, config.variant)
-    yield from _among(
-        config, "num_prefetch", (1, 2) if config.pipeline == "v1" else (1,), f"pipeline {config.pipeline}"
-    )
-
-
-def _hopper(config: Config) -> Iterator[Violation]:
-    def unless(condition: bool, rule: str, needs: str) -> Iterator[Violation]:
-        if not condition:
-            yield Violation(rule, f"The Hopper main loop needs {needs}.", [{"mainloop": "portable"}])
-
-    inputs = {config.a_dtype, config.b_dtype, config.a_lds_dtype, config.b_lds_dtype, config.compute_dtype}
-    yield from unless(config.variant in _HOPPER_VARIANTS, "hopper_variant", " or ".join(_HOPPER_VARIANTS))
-    yield from unless(inputs in ({"f16"}, {"bf16"}), "hopper_inputs", "A and B both f16, or both bf16")
-    yield from unless(
-        config.c_dtype in ("f16", "bf16") and config.c_layout == "row",
-        "hopper_output",
-        "a row-major f16 or bf16 output",
-    )
-    yield from unless(
-        config.a_op == config.b_op == "PassThrough",
-        "hopper_input_ops",
-        "no op on A or B: they never pass through registers",
-    )
-    yield from _among(
-        config, "num_prefetch", range(2, HOPPER_MAX_STAGES + 1), "the Hopper loop's ring of slabs"
-    )
-    fields = HOPPER_FIELDS | {"cshuffle_dtype": "f32"}
-    yield from _fixed("hopper_fields", config, fields, "TMA and wgmma decide Hopper's copies and layouts")
+    yield from among(config, "pipeline", pipelines, config.variant)
+    yield from among(config, "num_prefetch", (1, 2) if config.pipeline == "v1" else (1,), f"pipeline {config.pipeline}")

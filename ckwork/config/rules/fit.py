@@ -18,21 +18,17 @@ def on_target(config: Config, target: Target) -> Iterator[Violation]:
     if config.mainloop == "hopper":
         if target.sm != 90:
             message = f"The Hopper main loop needs TMA and wgmma, which {target.name} lacks."
-            yield Violation(
-                "hopper_target", message, [{"mainloop": "portable", "instruction": target.instruction}]
-            )
+            yield Violation("hopper_target", message, [{"mainloop": "portable", "instruction": target.instruction}])
     elif config.instruction != target.instruction:
-        message = (
-            f"This kernel is laid out for {config.instruction}, but {target.name} has {target.instruction}."
-        )
-        yield Violation(
-            "instruction_family", message, [{"instruction": target.instruction, "k_per_instruction": None}]
-        )
+        message = f"This kernel is laid out for {config.instruction}, but {target.name} has {target.instruction}."
+        yield Violation("instruction_family", message, [{"instruction": target.instruction, "k_per_instruction": None}])
     else:
         yield from _instruction(config, target)
 
     if config.lds_bytes > target.lds_per_block:
-        message = f"A block needs {config.lds_bytes:,} bytes of LDS, but {target.name} gives it {target.lds_per_block:,}."
+        message = (
+            f"A block needs {config.lds_bytes:,} bytes of LDS, but {target.name} gives it {target.lds_per_block:,}."
+        )
         fixes: list[dict[str, object]] = [
             {"m_repeat_per_shuffle": 1, "n_repeat_per_shuffle": 1},
             {"lds_swizzle": "xor", "a_lds_extra": 0, "b_lds_extra": 0},
@@ -55,16 +51,12 @@ def _instruction(config: Config, target: Target) -> Iterator[Violation]:
             f"It has {', '.join(f'{step.m} x {step.n} x {step.k} ({step.name})' for step in available)}."
         )
         nearest = sorted(available, key=lambda step: abs(step.m - config.m_per_instruction))
-        fixes = [
-            {"m_per_instruction": s.m, "n_per_instruction": s.n, "k_per_instruction": None} for s in nearest
-        ]
+        fixes = [{"m_per_instruction": s.m, "n_per_instruction": s.n, "k_per_instruction": None} for s in nearest]
         yield Violation("instruction_shape", message, fixes)
     elif not step_of(config, target):
         step = shaped[0]
         message = f"k_per_block {config.k_per_block} is not a multiple of {step.k}, the depth of {step.name}."
-        yield Violation(
-            "instruction_depth", message, nearest_multiples("k_per_block", config.k_per_block, step.k)
-        )
+        yield Violation("instruction_depth", message, nearest_multiples("k_per_block", config.k_per_block, step.k))
 
 
 def on_problem(config: Config, m: int, n: int, k: int, k_batch: int) -> Iterator[Violation]:
@@ -76,9 +68,7 @@ def on_problem(config: Config, m: int, n: int, k: int, k_batch: int) -> Iterator
         ("K", k_step, k_batch * config.k_per_block),
     ):
         if sizes[dimension] % step and not geometry.pads(config, dimension):
-            padded = "".join(
-                letter for letter in "MNK" if letter == dimension or geometry.pads(config, letter)
-            )
+            padded = "".join(letter for letter in "MNK" if letter == dimension or geometry.pads(config, letter))
             message = (
                 f"{dimension} = {sizes[dimension]} is not a multiple of {field} = {step}: the remainder is "
                 f"{sizes[dimension] % step}, and gemm_spec {config.gemm_spec} doesn't pad {dimension}."
@@ -112,6 +102,4 @@ def on_problem(config: Config, m: int, n: int, k: int, k_batch: int) -> Iterator
         )
         yield Violation("even_loop_count", message, [{"pipeline": "v1", "num_prefetch": 1}])
     if (blocks := geometry.tile_count(config, m, n) * k_batch) > MAX_BLOCKS:
-        yield Violation(
-            "grid_size", f"The grid would have {blocks:,} blocks, but it can have only {MAX_BLOCKS:,}."
-        )
+        yield Violation("grid_size", f"The grid would have {blocks:,} blocks, but it can have only {MAX_BLOCKS:,}.")

@@ -19,9 +19,6 @@ _AXIS_NAMES = ("K0", "rows", "K1")
 
 
 def violations(config: Config) -> Iterator[Violation]:
-    if config.mainloop == "hopper":
-        yield from _hopper_tile(config)
-        return
     yield from _tile(config)
     for side in geometry.operands(config):
         yield from _block_copy(config, side)
@@ -76,15 +73,13 @@ def _tile(config: Config) -> Iterator[Violation]:
         message = f"block_size is {config.block_size}, but a block has at most {MAX_BLOCK_SIZE} threads."
         yield Violation("block_too_large", message, [retiled, {"block_size": 256}])
     if (accumulators := geometry.accumulators_per_lane(config)) > MAX_ACCUMULATORS:
-        message = f"Each lane would hold {accumulators} sums, but it can name only {MAX_ACCUMULATORS} registers for them."
+        message = (
+            f"Each lane would hold {accumulators} sums, but it can name only {MAX_ACCUMULATORS} registers for them."
+        )
         yield Violation("accumulators", message, [retiled, *smaller_tiles(config)])
     if config.k_per_block > MAX_K_PER_BLOCK:
-        message = (
-            f"k_per_block is {config.k_per_block}, but the unrolled K step is limited to {MAX_K_PER_BLOCK}."
-        )
-        yield Violation(
-            "k_per_block", message, [{"k_per_block": depth} for depth in (MAX_K_PER_BLOCK, 128, 64, 32)]
-        )
+        message = f"k_per_block is {config.k_per_block}, but the unrolled K step is limited to {MAX_K_PER_BLOCK}."
+        yield Violation("k_per_block", message, [{"k_per_block": depth} for depth in (MAX_K_PER_BLOCK, 128, 64, 32)])
 
 
 def _vector(field: str, width: int, room: int, of_what: str, resolved: Fields) -> Iterator[Violation]:
@@ -123,7 +118,9 @@ def _cluster(
 def _block_copy(config: Config, side: Operand) -> Iterator[Violation]:
     name, matrix = side.name, side.name.upper()
     if side.k1 not in VECTOR_WIDTHS or config.k_per_block % side.k1:
-        message = f"{name}k1 is {side.k1}, but it must be 1, 2, 4, 8 or 16, and divide k_per_block {config.k_per_block}."
+        message = (
+            f"{name}k1 is {side.k1}, but it must be 1, 2, 4, 8 or 16, and divide k_per_block {config.k_per_block}."
+        )
         yield Violation(f"{name}k1", message, narrower(f"{name}k1", side.k1))
 
     load, load_field = side.src_scalar_per_vector, f"{name}_src_scalar_per_vector"
@@ -145,9 +142,7 @@ def _block_copy(config: Config, side: Operand) -> Iterator[Violation]:
         (load_field, load, side.src_vector_dim),
         (f"{name}_dst_scalar_per_vector", side.dst_scalar_per_vector, K1),
     ):
-        yield from _vector(
-            field, width, side.box[axis], f"a thread's box along {_AXIS_NAMES[axis]}", resolved
-        )
+        yield from _vector(field, width, side.box[axis], f"a thread's box along {_AXIS_NAMES[axis]}", resolved)
 
 
 def _shuffle(config: Config) -> Iterator[Violation]:
@@ -172,22 +167,3 @@ def _shuffle(config: Config) -> Iterator[Violation]:
     along_n = config.c_layout == "row"
     room, of_what = geometry.shuffle_box(config)[along_n], f"a thread's box along {'N' if along_n else 'M'}"
     yield from _vector("c_scalar_per_vector", config.c_scalar_per_vector, room, of_what, resolved)
-
-
-def _hopper_tile(config: Config) -> Iterator[Violation]:
-    multipliers, _ = geometry.waves(config)
-    if not (
-        (config.m_per_instruction, config.n_per_instruction, config.n_repeat) == (64, config.n_per_block, 1)
-        and config.n_per_block in (64, 128, 192, 256)
-        and multipliers <= 2
-        and config.m_per_block == multipliers * config.m_repeat * 64
-        and config.block_size == geometry.threads_needed(config)
-        and config.m_per_block <= 256
-        and geometry.accumulators_per_lane(config) <= 192
-    ):
-        message = (
-            f"A {config.m_per_block} x {config.n_per_block} tile on {config.block_size} threads doesn't suit the Hopper "
-            "loop. One warpgroup loads, and one or two multiply: each takes m_repeat x 64 rows of the whole width, "
-            "which is 64, 128, 192 or 256, and holds at most 192 sums per thread."
-        )
-        yield Violation("hopper_tile", message, [search.tiling(config, {}), *smaller_tiles(config)])
