@@ -1,0 +1,6 @@
+"""The CPU emulator: it runs a kernel's AMD branch with a fiber per lane. docs/emulator.md explains how."""
+
+from ckwork.runtime.emulator.emulator import Emulator
+from ckwork.runtime.emulator.memory import Memory
+
+__all__ = ["Emulator", "Memory"]

@@ -1,0 +1,104 @@
+"""From HIP source to a shared library that holds one kernel and the emulator's runtime."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import astuple, dataclass
+from functools import cache, lru_cache
+from pathlib import Path
+
+from ckwork.hardware.targets import Target
+from ckwork.runtime import toolchain
+from ckwork.runtime.cache import Parts, cached, key
+from ckwork.runtime.emulator import retarget, sites
+from ckwork.runtime.emulator.abi import Site
+from ckwork.runtime.emulator.host import Host, this_host
+
+_HERE = Path(__file__).parent
+_FRONT_END = ("-DCKWORK_EMULATOR=1", "-fno-finite-loops", "-Xclang", "-disable-llvm-passes", "-S", "-emit-llvm")
+_BACK_END = ("-O2", "-fPIC", "-fno-stack-protector", "-fno-math-errno", "-Wno-override-module", "-c")
+_RUNTIME = ("-std=c++20", "-nostdinc", "-fno-exceptions", "-fno-strict-aliasing", "-fvisibility=hidden")
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    """A kernel compiled for the CPU."""
+
+    key: str
+    name: str
+    target: Target
+    lockstep: bool
+    library: bytes
+    parameter_count: int
+    max_threads: int
+    variables: tuple[str, ...]  # the symbols of its __shared__ and __device__ variables
+    sites: tuple[Site, ...]
+
+
+@lru_cache(maxsize=64)
+def compile_kernel(
+    source: str, name: str, target: Target, *, lockstep: bool = False, host: Host | None = None
+) -> Program:
+    """Compile the AMD branch of `source` for a CPU.
+
+    In `lockstep`, a wave's lanes take each memory access together. That is slower, but wave-synchronous code
+    needs it, and so do recording and checking.
+    """
+    text, options, cpu = toolchain.with_prelude(source), toolchain.hip_options(target), host or this_host()
+    ingredients = [_version(), repr(cpu), *options, str(lockstep), name, text]
+    parts = cached(ingredients, lambda: _build(text, name, target, lockstep, cpu))
+    parameter_count, max_threads, variables, site_rows = json.loads(parts["facts"])
+    all_sites = tuple(Site(*row[:4], tuple(row[4]), tuple(map(tuple, row[5]))) for row in site_rows)
+    facts = (parameter_count, max_threads, tuple(variables), all_sites)
+    return Program(key(ingredients), name, target, lockstep, parts["library"], *facts)
+
+
+def _build(text: str, name: str, target: Target, lockstep: bool, host: Host) -> Parts:
+    with toolchain.scratch_folder() as folder:
+        (folder / toolchain.SOURCE_NAME).write_text(text, encoding="utf-8")
+        options = (*toolchain.hip_options(target), *_FRONT_END)
+        toolchain.run("clang", *options, toolchain.SOURCE_NAME, "-o", "gpu.ll", folder=folder)
+        kernel = retarget.select_kernel((folder / "gpu.ll").read_text(encoding="utf-8"), name)
+        all_sites = sites.add_wave_sites(kernel.module, target)
+        variables = retarget.place_variables(kernel)
+        parameter_count = retarget.add_entry(kernel)
+        retarget.add_sites(kernel, all_sites, target.family)
+        retarget.finish(kernel.module)
+        (folder / "cpu.ll").write_text(kernel.module.text(host.triple), encoding="utf-8")
+        toolchain.run("clang", *_options_for(host), "cpu.ll", "-o", "kernel.o", folder=folder)
+        (folder / "runtime.o").write_bytes(_runtime_object(host))
+        _link(host, folder)
+        facts = [parameter_count, kernel.max_threads, variables, [astuple(site) for site in all_sites]]
+        return {"library": (folder / "kernel.so").read_bytes(), "facts": json.dumps(facts).encode()}
+
+
+def _options_for(host: Host) -> tuple[str, ...]:
+    return ("-target", host.triple, *host.options, *_BACK_END)
+
+
+def _link(host: Host, folder: Path) -> None:
+    files = ("kernel.o", "runtime.o", "-o", "kernel.so")
+    if "apple" in host.triple:  # this lld links only ELF, but zig has a linker of its own
+        machine = "aarch64" if host.triple.startswith("arm64") else "x86_64"
+        options = ("-dynamic", "-target", f"{machine}-macos", "-fno-compiler-rt", "--cache-dir", ".")
+        toolchain.run("build-lib", *options, *files[:2], "-femit-bin=kernel.so", folder=folder)
+    else:
+        toolchain.run("ld.lld", "-shared", "-Bsymbolic", "-z", "now", "--threads=1", *files, folder=folder)
+
+
+def _runtime_object(host: Host) -> bytes:
+    def build() -> Parts:
+        with toolchain.scratch_folder() as folder:
+            source = str(_HERE / "native" / "runtime.cpp")
+            toolchain.run("clang", *_options_for(host), *_RUNTIME, source, "-o", "runtime.o", folder=folder)
+            return {"object": (folder / "runtime.o").read_bytes()}
+
+    native = (path.read_text(encoding="utf-8") for path in sorted(_HERE.glob("native/*")))
+    return cached([toolchain.version(), *_options_for(host), *_RUNTIME, *native], build)["object"]
+
+
+@cache
+def _version() -> str:
+    """Changes with the compiler, and with anything here that shapes a library."""
+    files = sorted([*_HERE.glob("*.py"), *_HERE.glob("native/*")])
+    return key([toolchain.version(), *(path.read_text(encoding="utf-8") for path in files)])

@@ -1,0 +1,135 @@
+"""What becomes of each AMD intrinsic: a site for the whole wave, a call into the runtime, or nothing."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+
+from ckwork.errors import CompileError
+from ckwork.hardware.targets import Target
+from ckwork.runtime.emulator import ir
+from ckwork.runtime.emulator.abi import Element, Flag, Kind, Site
+
+PACKET = "%ck.packet"  # where a lane leaves its operands for the wave's step, 32 bytes apart
+
+_MEETINGS = {
+    "amdgcn.s.barrier": Kind.BARRIER,
+    "amdgcn.s.barrier.wait": Kind.BARRIER,
+    "amdgcn.s.sleep": Kind.SLEEP,
+    "amdgcn.wave.barrier": Kind.MEET,
+    "llvm.trap": Kind.TRAP,
+}
+_EXCHANGES = {
+    "readfirstlane": Kind.FIRST_LANE,
+    "readlane": Kind.READ_LANE,
+    "ballot": Kind.BALLOT,
+    "ds.bpermute": Kind.GATHER,
+    "ds.permute": Kind.SCATTER,
+    "ds.swizzle": Kind.SWIZZLE,
+}
+_HINTS = re.compile(r"amdgcn\.(s\.setprio|sched\..*|iglp\.opt|s\.waitcnt|s\.wait\..*|s\.nop|s\.barrier\.signal)")
+_CLOCKS = re.compile(r"llvm\.read(cycle|steady)counter|amdgcn\.s\.(mem(real)?time|sendmsg\.rtn\.i64)")
+_PURE = re.compile(  # native/builtins.h has these
+    r"amdgcn\.(work(item|group)\.id\.[xyz]|wavefrontsize|implicitarg\.ptr|mbcnt\.(lo|hi)|perm|s\.getreg"
+    r"|(rcp|sqrt|rsq|exp2|log|fract|fmed3)\.f32|rcp\.f64)"
+)
+_MATRIX = re.compile(
+    r"amdgcn\.(mfma|wmma)\.(f32|f64|i32|f16|bf16)\.(16|32)x\3x(\d+)\.?"
+    r"(f16|bf16|f32|f64|i8|iu8|fp8|bf8)(?:\.(fp8|bf8))?(?:\.1k)?(?:\.v\w+)*"
+)
+_OPERAND_BYTES = {"f16": 2, "bf16": 2, "f32": 4, "f64": 8}
+
+
+@dataclass
+class Replacement:
+    """The lines that stand for one instruction. Its sites' numbers go in later, where it says {site}."""
+
+    lines: list[str] = field(default_factory=list)
+    sites: list[Site] = field(default_factory=list)
+
+    def wait(self, site: Site, pointer: str = "null", result: str = "") -> None:
+        self.sites.append(site)
+        self.lines.append(f"  {result and f'{result} = '}call ptr @ck_wait(i32 {{site}}, ptr {pointer})")
+
+
+def replace_call(module: ir.Module, line: str, target: Target, unique: str) -> Replacement | None:
+    """What stands for the call in `line`, or None if it can stay. `unique` is a prefix for new names."""
+    if assembly := re.search(r'call (\S+) .*?asm [a-z ]*"([^"]*)"', line):
+        if assembly[1] == "void" and re.fullmatch(r"(\s|;|\\0[9A]|s_(waitcnt|nop|setprio)[ \w()&]*)*", assembly[2]):
+            return Replacement()
+        raise _refusal(module, line, "The emulator can't run inline assembly. Use a builtin, or run on a GPU.")
+    if not (call := ir.parse_call(line)):
+        return None
+    replacement, callee = Replacement(), call.callee
+    if callee in _MEETINGS:
+        replacement.wait(Site(_MEETINGS[callee]))
+    elif kind := _EXCHANGES.get(re.sub(r"^amdgcn\.|\.[if]\d+$", "", callee) if "amdgcn." in callee else ""):
+        _pass_packet(replacement, Site(kind), call, call.arguments, 0, unique)
+    elif shape := _MATRIX.fullmatch(callee):
+        site, operands = _matrix_site(module, line, call, shape, target)
+        _pass_packet(replacement, site, call, operands, 2, unique)
+    elif _CLOCKS.fullmatch(callee):
+        module.declarations["ck_clock"] = "declare hidden i64 @ck_clock()"
+        replacement.lines.append(f"  {call.result} = call i64 @ck_clock()")
+    elif _PURE.fullmatch(callee):
+        name, types = f"ck_{callee.replace('.', '_')}", [ir.type_and_value(each)[0] for each in call.arguments]
+        signature = f"{call.result_type} @{name}({', '.join(types)})"
+        module.declarations[name] = f"declare hidden {signature} nounwind willreturn speculatable memory(none)"
+        replacement.lines.append(line.replace(f"@{callee}(", f"@{name}("))
+    elif library := re.fullmatch(r"__ocml_(\w+)_f(32|64)", callee):  # AMD's maths library, by the C library's
+        name = library[1] + ("f" if library[2] == "32" else "")
+        module.declarations[name] = module.declarations[callee].replace(callee, name)
+        replacement.lines.append(line.replace(f"@{callee}(", f"@{name}("))
+    elif callee.startswith("amdgcn."):
+        if not _HINTS.fullmatch(callee):
+            raise _refusal(module, line, f"The emulator lacks the builtin for llvm.{callee}. It needs a GPU.")
+    elif callee in module.declarations and not callee.startswith(("llvm.", "__ockl_printf")):
+        raise _refusal(module, line, f"The function {callee} is declared but never defined.")
+    else:
+        return None
+    return replacement
+
+
+def _pass_packet(
+    replacement: Replacement, site: Site, call: ir.Call, operands: list[str], result_slot: int, unique: str
+) -> None:
+    for slot, operand in enumerate(operands):
+        type_name, value = ir.type_and_value(operand)
+        if type_name == "i1":
+            replacement.lines.append(f"  {unique}.byte = zext i1 {value} to i8")
+            type_name, value = "i8", f"{unique}.byte"
+        replacement.lines.append(f"  {unique}.{slot} = getelementptr i8, ptr {PACKET}, i32 {32 * slot}")
+        replacement.lines.append(f"  store {type_name} {value}, ptr {unique}.{slot}")
+    replacement.wait(site, PACKET)
+    replacement.lines.append(f"  {call.result} = load {call.result_type}, ptr {unique}.{result_slot}")
+
+
+def _matrix_site(
+    module: ir.Module, line: str, call: ir.Call, shape: re.Match[str], target: Target
+) -> tuple[Site, list[str]]:
+    unit, d, m, k, a, b = shape[1], shape[2], int(shape[3]), int(shape[4]), shape[5], shape[6] or shape[5]
+    operands, modifiers = call.arguments[:3], [ir.type_and_value(each)[1] for each in call.arguments[3:]]
+    operand_bytes = m * k * _OPERAND_BYTES.get(a, 1) // (16 if target.family == "rdna3" else target.wave_size)
+    if a == "iu8":
+        a_is_signed, a_operand, b_is_signed, b_operand, c_operand, clamp = call.arguments
+        a, b = ("i8" if is_signed == "i1 true" else "u8" for is_signed in (a_is_signed, b_is_signed))
+        operands, modifiers = [a_operand, b_operand, c_operand], [ir.type_and_value(clamp)[1]]
+    result_bytes = m * m * (8 if d == "f64" else 4) // target.wave_size
+    if (
+        ir.size_of(ir.type_and_value(operands[0])[0]) != operand_bytes
+        or (ir.size_of(call.result_type) or 0) > result_bytes
+    ):
+        raise _refusal(module, line, f"The emulator has only the single-block MFMAs, not llvm.{call.callee}.")
+    is_modified = any(modifier not in ("0", "false") for modifier in modifiers)
+    if is_modified and unit == "mfma":
+        raise _refusal(module, line, "The emulator needs an MFMA's last three arguments (CBSZ, ABID, BLGP) to be 0.")
+    flavour = "_FNUZ" if target.name == "gfx942" and a in ("fp8", "bf8") else ""
+    types = (Element[a.upper() + flavour], Element[b.upper() + flavour], Element[d.upper()])
+    flags = Flag.CLAMPS if is_modified and d == "i32" else 0
+    return Site(Kind.MATRIX, flags, matrix=(m, k, *types, int(is_modified and d != "i32"))), operands
+
+
+def _refusal(module: ir.Module, line: str, message: str) -> CompileError:
+    places = [f"{file}:{number}" for file, number in module.frames(line)]
+    notes = "".join(f"\n{place}: note: called from here" for place in places[1:])
+    return CompileError(f"{places[0]}: error: {message}{notes}" if places else message)

@@ -1,0 +1,127 @@
+// What Python and the emulator's runtime pass each other. abi.py holds the same layouts.
+#pragma once
+
+using u8 = unsigned char;
+using u16 = unsigned short;
+using u32 = unsigned int;
+using u64 = unsigned long long;
+
+// A site is a place in the kernel where a lane stops and waits for the rest of its wave.
+enum class Kind : u8 {
+    Read, Write, Atomic, Barrier, Matrix, Fence, Sleep, Meet, Loop, Tick, Call, Return,
+    FirstLane, ReadLane, Ballot, Gather, Scatter, Swizzle, Trap,
+};
+
+enum Flag : u16 {
+    Loads = 1,        // an atomic that reads
+    Stores = 2,       // an atomic that writes
+    Acquires = 4,
+    Releases = 8,
+    BlockScope = 16,  // its ordering reaches only its own block
+    Volatile = 32,
+    Polls = 64,       // a plain load that does an atomic's job: a spin on a flag, or a first guess for atomicCAS
+    Constant = 128,   // a store of a value that is the same wherever it runs
+    Derived = 256,    // a store of a value computed from a load of the same array
+    Ranged = 512,     // the lane passes {address, size}, because the size is known only at run time
+    Clamps = 1024,    // a matrix instruction that saturates
+};
+
+enum class Element : u8 { F16, BF16, F32, F64, I8, U8, I32, FP8, BF8, FP8Fnuz, BF8Fnuz };
+enum class Family : u8 { Cdna, Rdna3, Rdna4 };
+
+struct Site {
+    Kind kind;
+    Family family;
+    u16 flags;
+    u32 size, alignment;   // of an access
+    u8 m, k;               // of a matrix instruction, whose tile is m x m
+    Element a, b, d;
+    u8 odd_slots;          // RDNA3's OPSEL: a 16-bit result goes to the upper half of each register
+    u16 unused;
+};
+
+struct Variable {  // one of the kernel's __shared__ or __device__ variables
+    u8* address;
+    u64 size, alignment, is_lds;
+};
+
+struct Buffer {
+    u64 address, size;
+};
+
+enum class Problem : u32 {
+    None, Crash, Trap, BarrierDivergence, PartialMatrix, Deadlock, Timeout, OutOfMemory,
+    OutOfBounds, Misaligned, Uninitialized, Race,
+};
+
+struct Party {  // who did something, and where in the source
+    u32 site, block, thread;
+};
+
+struct Finding {
+    Problem problem;
+    u32 detail;  // for a barrier, the threads that reached it; for a race, a RaceCause
+    Party party, other;
+    long long region, offset;
+    u64 count;
+};
+
+struct Status {  // in memory that the parent process can watch, and read after a crash
+    u64 blocks_done;
+    Finding fault;
+};
+
+struct Log {  // a bounded output array
+    u8* data;
+    u64 capacity, used, dropped;  // in bytes
+};
+
+struct Launch {
+    u32 grid[3], block[3];
+    u32 wave_size, dynamic_lds;
+    u32 resident, max_resident;  // more blocks are let in, up to the maximum, when all are waiting
+    u32 order, lockstep, check, granule;
+    u64 seed, work_limit;
+    void** arguments;
+    Buffer* buffers;
+    u64 buffer_count;
+    u32* recorded_blocks;
+    u64 recorded_block_count;
+    u8** stacks;  // one pool per resident block, kept from launch to launch
+    Status* status;
+    Log printed, events, findings, patterns;
+};
+
+// Made for each kernel by retarget.py.
+extern "C" {
+void ck_entry(void** arguments);
+extern const Site ck_sites[];
+extern const u32 ck_site_count;
+extern const Variable ck_variables[];
+extern const u32 ck_variable_count;
+}
+
+// The little that the runtime needs from the C library. No headers are available.
+extern "C" {
+void* calloc(unsigned long count, unsigned long size);
+void* realloc(void* memory, unsigned long size);
+void free(void* memory);
+void* mmap(void* address, unsigned long size, int protection, int flags, int file, long offset);
+int munmap(void* address, unsigned long size);
+int mprotect(void* address, unsigned long size, int protection);
+}
+
+// Zeroed pages that cost nothing until they are touched, or null.
+inline u8* reserve_pages(u64 size) {
+#ifdef __APPLE__
+    constexpr int private_anonymous = 0x1002;
+#else
+    constexpr int private_anonymous = 0x4022;
+#endif
+    void* pages = mmap(nullptr, size, 3, private_anonymous, -1, 0);
+    return pages == (void*)-1 ? nullptr : (u8*)pages;
+}
+
+#define EXPORT extern "C" __attribute__((visibility("default")))
+#define FOR_EACH_LANE(lane, mask) \
+    for (u64 rest_ = (mask), lane; rest_ && (lane = __builtin_ctzll(rest_), true); rest_ &= rest_ - 1)
