@@ -75,24 +75,24 @@ def on_problem(config: Config, m: int, n: int, k: int, k_batch: int) -> Iterator
             )
             yield Violation(f"{dimension.lower()}_padding", message, [{"gemm_spec": f"{padded}Padding"}])
 
-    if config.mainloop == "portable":
-        vectors = [
-            (
-                f"{side.name}_src_scalar_per_vector",
-                side.name.upper(),
-                "K" if side.k_contiguous else side.dimension,
+    vectors = [
+        (
+            f"{side.name}_src_scalar_per_vector",
+            side.name.upper(),
+            "K" if side.k_contiguous else side.dimension,
+        )
+        for side in geometry.operands(config)
+    ]
+    vectors.append(("c_scalar_per_vector", "C", "N" if config.c_layout == "row" else "M"))
+    for field, matrix, dimension in vectors:
+        width = getattr(config, field)
+        if sizes[dimension] % width:
+            message = (
+                f"{matrix} is contiguous along {dimension} = {sizes[dimension]}, which is not a multiple of "
+                f"{field} = {width}. Padding doesn't help: a vector is all inside the matrix or all outside."
             )
-            for side in geometry.operands(config)
-        ]
-        vectors.append(("c_scalar_per_vector", "C", "N" if config.c_layout == "row" else "M"))
-        for field, matrix, dimension in vectors:
-            width = getattr(config, field)
-            if sizes[dimension] % width:
-                message = (
-                    f"{matrix} is contiguous along {dimension} = {sizes[dimension]}, which is not a multiple of "
-                    f"{field} = {width}. Padding doesn't help: a vector is all inside the matrix or all outside."
-                )
-                yield Violation(f"{matrix.lower()}_vector_length", message, narrower(field, width))
+            fixes = narrower(field, width) if config.mainloop == "portable" else [{"mainloop": "portable"}]
+            yield Violation(f"{matrix.lower()}_vector_length", message, fixes)
 
     iterations = geometry.k_iterations(config, k, k_batch)
     if geometry.needs_even_iterations(config) and iterations % 2:
