@@ -49,9 +49,7 @@ def test_hybrids_share_nothing_when_the_tiles_fill_whole_waves(planner):
 
 
 def test_blocks_that_are_resident_together_share_their_compute_unit():
-    plan = stream_k_plan(
-        m=384, n=256, k=512, m_per_block=128, n_per_block=128, k_per_block=32, num_cu=4, occupancy=2
-    )
+    plan = stream_k_plan(m=384, n=256, k=512, m_per_block=128, n_per_block=128, k_per_block=32, num_cu=4, occupancy=2)
     assert schedule.stream_k(plan).duration == 11 + 16
 
 

@@ -45,9 +45,7 @@ def plans(draw):
 @given(plans())
 def test_every_iteration_is_done_once_and_shares_differ_by_one_at_most(plan):
     spans = [range(*span) for span in plan.block_iters if span is not None]
-    assert [i for span in spans for i in span] == list(
-        range(len(plan.tile_to_spatial) * plan.k_iters_per_tile)
-    )
+    assert [i for span in spans for i in span] == list(range(len(plan.tile_to_spatial) * plan.k_iters_per_tile))
     assert all(spans)
     shares = {len(span) for span in spans[: plan.sk_num_blocks]}
     assert shares <= {plan.k_iters_per_big_block, plan.k_iters_per_big_block - 1}
@@ -60,9 +58,7 @@ def test_segments_stay_in_a_tile_and_each_has_a_buffer(plan):
     per_tile = plan.k_iters_per_tile
     for segments, span in zip(plan.sk_segments, plan.block_iters, strict=False):
         assert all(length > 0 and first + length <= per_tile for _, first, length in segments)
-        covered = [
-            tile * per_tile + first + i for tile, first, length in segments[::-1] for i in range(length)
-        ]
+        covered = [tile * per_tile + first + i for tile, first, length in segments[::-1] for i in range(length)]
         assert covered == list(range(*span))
     count = sum(map(len, plan.sk_segments))
     assert plan.total_acc_buffers == plan.acc_offset_from_tile[-1] == plan.acc_offset_from_block[-1] == count

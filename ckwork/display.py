@@ -1,0 +1,46 @@
+"""Attaches rich displays to ckwork's types from above, so that the types themselves know nothing of display."""
+
+from __future__ import annotations
+
+import sys
+from functools import partial
+from importlib import import_module
+from typing import Any
+
+# A type's full name -> the function that shows it, imported on first use. It returns a widget, HTML as a
+# str, or a MIME bundle as a dict.
+DISPLAYS = {
+    "ckwork.hardware.banks.BankConflicts": "ckwork.widgets.displays:bank_conflicts",
+    "ckwork.hardware.instructions.MatrixInstruction": "ckwork.widgets.displays:matrix_instruction",
+    "ckwork.model.stream_k.StreamKPlan": "ckwork.widgets.displays:stream_k_plan",
+    "ckwork.model.tile_map.TileMap": "ckwork.widgets.displays:tile_map",
+    "ckwork.runtime.run.Run": "ckwork.widgets.displays:run",
+}
+
+
+def install() -> None:
+    """Registers the displays with a running Jupyter kernel. Anywhere else it does nothing."""
+    ipython = sys.modules.get("IPython")
+    shell = ipython.get_ipython() if ipython else None
+    if shell is None or not hasattr(shell, "kernel"):
+        return
+    for type_name, function_name in DISPLAYS.items():
+        module, _, name = type_name.rpartition(".")
+        shell.display_formatter.mimebundle_formatter.for_type_by_name(module, name, partial(_bundle, function_name))
+
+
+def _bundle(function_name: str, value: Any) -> Any:
+    module, _, name = function_name.partition(":")
+    try:
+        function = getattr(import_module(module), name)
+    except ModuleNotFoundError as missing:
+        if (missing.name or "").startswith("ckwork"):
+            raise
+        return {"text/plain": f"{value!r}\n(Install {missing.name} to see this as a picture.)"}
+    shown = function(value)
+    if isinstance(shown, str):
+        return {"text/html": shown}
+    if isinstance(shown, dict):
+        return shown
+    # Where widgets don't render, the value's own repr says more than the widget's.
+    return {kind: data for kind, data in shown._repr_mimebundle_().items() if kind != "text/plain"}

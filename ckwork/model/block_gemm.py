@@ -1,0 +1,72 @@
+"""Which part of the block's tile each lane multiplies, and which sums it holds.
+
+Repeats are outermost, so a wave's sub-tiles are interleaved with those of the other waves.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from ckwork.config import geometry
+from ckwork.config.config import Config
+from ckwork.config.geometry import Operand
+from ckwork.config.instruction import Step, k_pack, k_run, step_of
+from ckwork.errors import BadValue
+from ckwork.hardware.targets import Target
+from ckwork.model.arrays import Indices
+
+
+def sub_tile_starts(config: Config, gpu: Target, axis: int) -> Indices:
+    """[thread, repeat]: the first row (axis 0) or column (axis 1) of each of the thread's sub-tiles."""
+    waves = geometry.waves(config)
+    wave = np.unravel_index(np.arange(config.block_size) // gpu.wave_size, waves)[axis]
+    repeats = (config.m_repeat, config.n_repeat)[axis]
+    side = (config.m_per_instruction, config.n_per_instruction)[axis]
+    return (np.arange(repeats) * waves[axis] + wave[:, None]) * side
+
+
+def accumulator_places(config: Config, gpu: Target) -> tuple[Indices, Indices]:
+    """[thread, accumulator]: the row and the column, within one sub-tile, of each of a lane's sums."""
+    rows, columns = config.m_per_instruction, config.n_per_instruction
+    lane = (np.arange(config.block_size) % gpu.wave_size)[:, None]
+    i = np.arange(rows * columns // gpu.wave_size)
+    if gpu.family == "nvidia":
+        return lane // 4 + i // 2 * 8, lane % 4 * 2 + i % 2
+    groups, run = gpu.wave_size // columns, 4 if gpu.family == "cdna" else 8
+    return (i // run * groups + lane // columns) * run + i % run, lane % columns + 0 * i
+
+
+def fragment_reads(config: Config, gpu: Target, side: Operand) -> tuple[Indices, int]:
+    """[thread, read, (row, k)] where each read of an operand starts, and the elements in each."""
+    step = _step(config, gpu)
+    rows, group = _rows_and_group(gpu, step, side)
+    length = math.gcd(side.k1, k_pack(config, step))
+    run = k_run(config, step)
+    share = np.arange(0, config.k_per_block // step.k_groups, length)
+    k = (share // run * step.k_groups + group[:, None]) * run + share % run
+
+    lane = np.arange(config.block_size) % gpu.wave_size
+    row = sub_tile_starts(config, gpu, axis=int(side.name == "b"))[:, :, None] + rows[lane, None, :]
+    row, k = np.broadcast_arrays(row.reshape(len(lane), 1, -1), k[lane, :, None])
+    return np.stack([row, k], axis=-1).reshape(len(lane), -1, 2), length
+
+
+def _step(config: Config, gpu: Target) -> Step:
+    step = step_of(config, gpu)
+    if step is None:
+        raise BadValue(f"{gpu.name} has no matrix instruction for this config. Try config.retarget({gpu.name!r}).")
+    return step
+
+
+def _rows_and_group(gpu: Target, step: Step, side: Operand) -> tuple[Indices, Indices]:
+    """[lane, i] the rows of a sub-tile that a lane reads, and [lane] which share of K it takes."""
+    lane = np.arange(gpu.wave_size)
+    if gpu.family == "nvidia":
+        return lane[:, None] // 4 + np.arange(0, step.m if side.name == "a" else step.n, 8), lane % step.k_groups
+    group, row = np.divmod(lane, step.m)
+    if gpu.family == "rdna3" and side.name == "a":
+        # The hardware deals result rows to the two half-waves in turn. This order of A's rows undoes that.
+        row = row % 2 * 8 + row // 2
+    return row[:, None], group % step.k_groups

@@ -1,0 +1,117 @@
+"""Where a slab lies in LDS, and every wave-wide write and read of it in one K iteration."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ckwork.config import geometry
+from ckwork.config.config import Config
+from ckwork.config.geometry import Operand
+from ckwork.hardware.banks import INACTIVE, BankConflicts, BankRule, bank_rule
+from ckwork.hardware.dtypes import size_of
+from ckwork.hardware.targets import Target
+from ckwork.model import block_copy, block_gemm
+from ckwork.model.arrays import Indices
+
+PADDING = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Slab:
+    """One operand's stretch of LDS, as K1 vectors in the order of their addresses."""
+
+    operand: str  # "A" or "B"
+    start: int
+    vector_bytes: int
+    k0: Indices
+    row: Indices  # or PADDING
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.row) * self.vector_bytes
+
+
+@dataclass(frozen=True, eq=False)
+class Accesses:
+    """A run of LDS instructions that every wave of a block issues."""
+
+    rule: BankRule
+    addresses: Indices  # [wave, instruction, lane], in bytes, or INACTIVE
+
+    @classmethod
+    def of_threads(cls, config: Config, gpu: Target, op: str, addresses: Indices, size: int) -> Accesses:
+        """From [thread, access] addresses of `size` bytes each. Threads past the last are idle."""
+        width = min(size, geometry.WIDEST_ACCESS)
+        pieces = (addresses[..., None] + np.arange(0, size, width)).reshape(len(addresses), -1)
+        every_thread = np.pad(pieces, [(0, config.block_size - len(pieces)), (0, 0)], constant_values=INACTIVE)
+        by_wave = every_thread.reshape(-1, gpu.wave_size, pieces.shape[1]).swapaxes(1, 2)
+        return cls(bank_rule(gpu, op, width), by_wave)
+
+    @cached_property
+    def _ways_per_phase(self) -> Indices:
+        return self.rule.ways_of(self.addresses)
+
+    @property
+    def ways(self) -> int:
+        """The worst of any instruction."""
+        return int(self._ways_per_phase.max())
+
+    @property
+    def conflict_cycles(self) -> int:
+        """The cycles that the whole block loses."""
+        return int((self._ways_per_phase - 1).sum())
+
+    def one(self, wave: int, instruction: int) -> BankConflicts:
+        lanes = tuple(None if a == INACTIVE else a for a in self.addresses[wave, instruction].tolist())
+        return BankConflicts(self.rule, lanes, tuple(self._ways_per_phase[wave, instruction].tolist()))
+
+
+def address_of(config: Config, side: Operand, row: ArrayLike, k: ArrayLike) -> Indices:
+    """The byte that holds an element of the slab. The layout is K0 x (rows + lds_extra) x K1."""
+    k0, within_vector = np.divmod(k, side.k1)
+    place = np.asarray(row) ^ (k0 * max(1, side.xor_rows // side.k0) % side.xor_rows)
+    element = (k0 * (side.rows + side.lds_extra) + place) * side.k1 + within_vector
+    address: Indices = geometry.lds_start(config, side) + element * size_of(side.lds_dtype)
+    return address
+
+
+def slab(config: Config, side: Operand) -> Slab:
+    start, vector_bytes = geometry.lds_start(config, side), side.k1 * size_of(side.lds_dtype)
+    k0, row = np.indices((side.k0, side.rows))
+    vectors = np.arange(side.lds_elements // side.k1)
+    rows = np.full_like(vectors, PADDING)
+    rows[(address_of(config, side, row, k0 * side.k1) - start) // vector_bytes] = row
+    return Slab(side.name.upper(), start, vector_bytes, vectors // (side.rows + side.lds_extra), rows)
+
+
+def writes(config: Config, gpu: Target, side: Operand) -> Accesses:
+    """The block copy's stores."""
+    row, k = np.moveaxis(block_copy.lds_stores(side), -1, 0)
+    size = side.dst_scalar_per_vector * size_of(side.lds_dtype)
+    return Accesses.of_threads(config, gpu, "write", address_of(config, side, row, k), size)
+
+
+def reads(config: Config, gpu: Target, side: Operand) -> Accesses:
+    """The loads that feed the matrix instruction."""
+    starts, length = block_gemm.fragment_reads(config, gpu, side)
+    addresses = address_of(config, side, starts[..., 0], starts[..., 1])
+    return Accesses.of_threads(config, gpu, "read", addresses, length * size_of(side.lds_dtype))
+
+
+def conflict_cycles(config: Config, gpu: Target) -> tuple[int, int]:
+    """What a block loses in one K iteration, to the writes and to the reads of both operands."""
+    sides = [side for side in geometry.operands(config) if side.uses_lds]
+    written, read = (sum(kind(config, gpu, side).conflict_cycles for side in sides) for kind in (writes, reads))
+    return written, read
+
+
+def layouts(config: Config) -> dict[str, Config]:
+    """The config with each of the three usual layouts."""
+    return {
+        name: config.replace(lds_swizzle=swizzle, a_lds_extra=extra, b_lds_extra=extra)
+        for name, swizzle, extra in (("plain", "none", 0), ("padded", "none", 1), ("XOR", "xor", 0))
+    }

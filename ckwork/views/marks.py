@@ -1,0 +1,116 @@
+"""The few kinds of trace that the figures are made of. Each is chosen because browsers repaint it quickly."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ckwork.model.arrays import Indices
+from ckwork.views import theme
+from ckwork.views.theme import Spec
+
+
+def on(panel: int) -> Spec:
+    """Puts a trace on the axes of a panel. Panels count from 1, as plotly's axes do."""
+    suffix = panel if panel > 1 else ""
+    return {"xaxis": f"x{suffix}", "yaxis": f"y{suffix}"}
+
+
+def panel_axes(panel: int, x: Spec, y: Spec) -> Spec:
+    """The layout entries of a panel."""
+    suffix = panel if panel > 1 else ""
+    return {f"xaxis{suffix}": x | {"anchor": f"y{suffix}"}, f"yaxis{suffix}": y | {"anchor": f"x{suffix}"}}
+
+
+def cells(kinds: ArrayLike, colours: Sequence[str], *, gap: int = 1, **more: Any) -> Spec:
+    """A grid in which a cell of kind i has colours[i]."""
+    scale = [[(i + edge) / len(colours), colour] for i, colour in enumerate(colours) for edge in (0, 1)]
+    return {
+        "type": "heatmap",
+        "z": np.asarray(kinds),
+        "zmin": -0.5,
+        "zmax": len(colours) - 0.5,
+        "colorscale": scale,
+        "showscale": False,
+        "hoverongaps": False,
+        "xgap": gap,
+        "ygap": gap,
+    } | _hover_or_skip(more)
+
+
+def chequer(owners: Indices) -> Indices:
+    """0 and 1 in turn over the rectangles that have one owner each."""
+    down = np.cumsum(np.diff(owners[:, 0], prepend=owners[0, 0]) != 0)
+    across = np.cumsum(np.diff(owners[0], prepend=owners[0, 0]) != 0)
+    shades: Indices = (down[:, None] + across) % 2
+    return shades
+
+
+def boxes(left: ArrayLike, right: ArrayLike, top: ArrayLike, bottom: ArrayLike, colour: str, **more: Any) -> Spec:
+    """Many rectangles as one outline with gaps, which repaints ten times faster than as many shapes."""
+    left, right, top, bottom = np.broadcast_arrays(*map(np.atleast_1d, (left, right, top, bottom)))
+    gap = np.full(left.shape, np.nan)
+    return {
+        "type": "scatter",
+        "mode": "lines",
+        "x": np.stack([left, right, right, left, left, gap], axis=-1).ravel(),
+        "y": np.stack([top, top, bottom, bottom, top, gap], axis=-1).ravel(),
+        "fill": "toself",
+        "fillcolor": colour,
+        "line": {"width": 0},
+        "hoverinfo": "skip",
+        "showlegend": False,
+    } | more
+
+
+def path(x: ArrayLike, y: ArrayLike, name: str, **more: Any) -> Spec:
+    line = {"color": theme.TEXT, "width": 1}
+    trace = {"type": "scatter", "mode": "lines", "line": line, "hoverinfo": "skip", "name": name}
+    return trace | {"x": np.asarray(x), "y": np.asarray(y)} | more
+
+
+def labels(x: ArrayLike, y: ArrayLike, text: ArrayLike, colour: str = theme.INK, size: int = 11, **more: Any) -> Spec:
+    return {
+        "type": "scatter",
+        "mode": "text",
+        "x": np.ravel(x),
+        "y": np.ravel(y),
+        "text": np.ravel(text).astype(str),
+        "textfont": {"color": colour, "size": size},
+        "hoverinfo": "skip",
+        "showlegend": False,
+    } | more
+
+
+def cell_labels(numbers: Indices, where: ArrayLike, colour: str, size: int, **more: Any) -> Spec:
+    """Writes `numbers` into those cells of a grid that `where` picks."""
+    rows, columns = np.nonzero(np.asarray(where))
+    return labels(columns, rows, numbers[rows, columns], colour, size, **more)
+
+
+def points(x: ArrayLike, y: ArrayLike, marker: Spec | None = None, **more: Any) -> Spec:
+    """Markers. Without a `marker` they are invisible, and only carry the hover text of what lies under them."""
+    trace = {"type": "scatter", "mode": "markers", "x": np.ravel(x), "y": np.ravel(y), "showlegend": False}
+    return trace | {"marker": marker or {"opacity": 0}} | _hover_or_skip(more)
+
+
+def key(name: str, colour: str) -> Spec:
+    """An entry in the legend."""
+    marker = {"symbol": "square", "size": 12, "color": colour}
+    return {"type": "scatter", "mode": "markers", "x": [None], "y": [None], "marker": marker, "name": name}
+
+
+def hover(template: str, **columns: ArrayLike) -> Spec:
+    """Hover text in which {name} stands for that column's value at the point."""
+    fields = {name: f"%{{customdata[{i}]}}" for i, name in enumerate(columns)}
+    return {
+        "customdata": np.stack(np.broadcast_arrays(*columns.values()), axis=-1),
+        "hovertemplate": template.format(**fields) + "<extra></extra>",
+    }
+
+
+def _hover_or_skip(more: Spec) -> Spec:
+    return more if "hovertemplate" in more else more | {"hoverinfo": "skip"}

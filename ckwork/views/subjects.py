@@ -1,0 +1,53 @@
+"""What a view can be given, and how it gets from that to a model."""
+
+from __future__ import annotations
+
+from typing import Any, Protocol, runtime_checkable
+
+from ckwork.config.config import Config
+from ckwork.config.retarget import for_family
+from ckwork.config.rules import require_legal
+from ckwork.errors import BadType
+from ckwork.hardware.targets import Target, target
+from ckwork.model.stream_k import StreamKPlan
+from ckwork.model.tile_map import TileMap
+
+_TYPICAL_ARCH = {"mfma": "gfx942", "wmma": "gfx1100", "mma": "sm_90", "wgmma": "sm_90"}
+
+
+@runtime_checkable
+class Run(Protocol):
+    config: Config
+    arch: str
+    backend: str
+    m: int
+    n: int
+    k: int
+    num_cu: int
+    k_batch: int
+    plan: StreamKPlan | None
+    notes: tuple[str, ...]
+
+
+def refuse(view: str, subject: Any, wanted: str) -> BadType:
+    return BadType(f"The subject of {view} must be {wanted}, not {type(subject).__name__}.")
+
+
+def tiles_of(run: Run) -> TileMap:
+    config = run.config
+    k_batch = run.k_batch if config.variant == "split_k" else None
+    return TileMap(run.m, run.n, config.m_per_block, config.n_per_block, config.m01, k_batch, config.groups)
+
+
+def kernel_of(view: str, subject: Config | Run, arch: str | None) -> tuple[Config, Target]:
+    """A config that keeps the rules, and its GPU. On another family of GPUs it is retargeted, as in gemm."""
+    if isinstance(subject, Run):
+        config, own_arch = subject.config, subject.arch
+    elif isinstance(subject, Config):
+        config, own_arch = subject, _TYPICAL_ARCH[subject.instruction]
+    else:
+        raise refuse(view, subject, "a Config or a Run")
+    gpu = target(own_arch if arch is None else arch)
+    config = for_family(config, gpu)
+    require_legal(config, gpu)
+    return config, gpu

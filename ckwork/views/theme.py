@@ -1,0 +1,115 @@
+"""What every figure shares: the meaning of each colour, and the frame around the data.
+
+The background is transparent and the text mid-grey, so one figure suits light and dark pages. The colours
+are Okabe and Ito's and Paul Tol's, both chosen for colour-blind readers.
+"""
+
+from __future__ import annotations
+
+import html
+import textwrap
+from collections.abc import Sequence
+from typing import Any
+
+import plotly.graph_objects as go
+
+Spec = dict[str, Any]  # a trace, an axis or an annotation, as plotly's JSON has it
+
+OPERAND = {"A": "#E69F00", "B": "#56B4E9", "C": "#2BB58E"}
+SERVED, CONFLICT = "#9FD3C7", "#EE6A45"
+ROLE = {
+    "data_parallel": "#7F9CDB",
+    "stream_k": "#D98CB6",
+    "split_k": "#BBCC33",
+    "reduction": "#F0E442",
+    "padding": "#8A8F98",
+}
+# Tells peers apart: the dies of a GPU, or the waves of a block.
+PEERS = ("#77AADD", "#EEDD88", "#FFAABB", "#AAAA00", "#99DDFF", "#DDB48C", "#C3A6E0", "#CCCCCC")
+
+TEXT = "#7B808A"
+INK = "#16181D"  # text on any of the colours above
+FAINT = "rgba(128,134,145,0.14)"  # what isn't in question
+SHADED = "rgba(128,134,145,0.34)"  # the same, to be told from FAINT
+CLEAR = "rgba(0,0,0,0)"
+
+_ORIGINS = {"model": "Model", "emulation": "Emulation", "measurement": "Measurement"}
+_TITLE_COLUMNS, _NOTE_COLUMNS = 88, 128  # what fits in a notebook in a window 1280 pixels wide
+_TITLE_LINE, _NOTE_LINE, _FOOT = 21, 17, 96
+
+
+def figure(
+    traces: Sequence[Spec], *, title: str, note: str, height: int, origin: str = "model", **layout: Any
+) -> go.Figure:
+    """A figure whose `title` says what to notice. `height` is that of the plot area, in pixels."""
+    title_lines = _lines(title, _TITLE_COLUMNS)
+    note_lines = _lines(f"{_ORIGINS[origin]}. {note}", _NOTE_COLUMNS)
+    # The note has room for two lines at least, so that the plot stays still as a slider changes the words.
+    head = 54 + _TITLE_LINE * len(title_lines) + _NOTE_LINE * max(2, len(note_lines))
+    frame = {
+        "template": {},
+        "meta": {"origin": origin},
+        "height": head + height + _FOOT,
+        "margin": {"l": 64, "r": 16, "t": head, "b": _FOOT, "autoexpand": False},
+        "paper_bgcolor": CLEAR,
+        "plot_bgcolor": CLEAR,
+        "font": {"family": "system-ui, sans-serif", "size": 12, "color": TEXT},
+        "title": {
+            "text": "<br>".join(title_lines),
+            "subtitle": {"text": "<br>".join(note_lines), "font": {"size": 12}},
+            "font": {"size": 16},
+            "x": 0.01,
+            "y": 1 - 24 / (head + height + _FOOT),
+        },
+        "showlegend": True,
+        "legend": {
+            "orientation": "h",
+            "x": 0,
+            "y": -48 / height,
+            "yanchor": "top",
+            "itemwidth": 30,
+            "itemclick": False,
+            "itemdoubleclick": False,
+        },
+        "hovermode": "closest",
+        "hoverlabel": {"bgcolor": "#2B2F36", "bordercolor": TEXT, "font": {"color": "#FFFFFF"}},
+        "modebar": {"bgcolor": CLEAR, "color": TEXT, "activecolor": TEXT},
+    }
+    return go.Figure({"data": list(traces), "layout": frame | layout})
+
+
+def notice(title: str, note: str) -> go.Figure:
+    """Words in place of a picture, where there is nothing true to draw."""
+    hidden = {"visible": False}
+    drawn = figure([], title=title, note=note, height=10, xaxis=hidden, yaxis=hidden)
+    return drawn.update_layout(height=120, margin={"t": 100, "b": 0}, title_y=0.8)
+
+
+def axis(title: str = "", **more: Any) -> Spec:
+    plain = {"showgrid": False, "zeroline": False, "ticks": "", "ticklabelstandoff": 3, "tickfont": {"size": 11}}
+    return plain | {"title": {"text": title, "font": {"size": 12}, "standoff": 6}} | more
+
+
+def caption(text: str, *, x: float, y: float) -> Spec:
+    """A heading for one panel, standing on the point (x, y) of the plot area."""
+    place = {"x": x, "y": y, "xref": "paper", "yref": "paper", "xanchor": "left", "yanchor": "bottom"}
+    return place | {"text": html.escape(text, quote=False), "showarrow": False, "font": {"size": 12}}
+
+
+def ticks(count: int, most: int = 16) -> Spec:
+    """Ticks for an axis that counts things from 0, in steps that are a power of two."""
+    step = 1 << ((count - 1) // most).bit_length()
+    return {"tickvals": list(range(0, count, step))}
+
+
+def darker(colour: str) -> str:
+    """A second shade of "#RRGGBB"."""
+    return "#" + bytes(round(channel * 0.84) for channel in bytes.fromhex(colour[1:])).hex()
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _lines(text: str, columns: int) -> list[str]:
+    return [html.escape(line, quote=False) for line in textwrap.wrap(text, columns)]

@@ -1,0 +1,161 @@
+import numpy as np
+import pytest
+
+import ckwork as ck
+from ckwork import views
+from ckwork.config.config import Config
+from ckwork.config.fields import VARIANTS
+from ckwork.model.stream_k import stream_k_plan
+from ckwork.model.tile_map import tile_map
+
+TILE = {"m_per_block": 128, "n_per_block": 128}
+PLAIN = Config().replace(a_lds_extra=0, b_lds_extra=0)
+
+
+def plan_of(m=384, n=256, k=512, **choices):
+    return stream_k_plan(m=m, n=n, k=k, **TILE | {"k_per_block": 32, "num_cu": 4, "occupancy": 2} | choices)
+
+
+def title(figure):
+    return figure.layout.title.text.replace("<br>", " ")
+
+
+def note(figure):
+    return figure.layout.title.subtitle.text.replace("<br>", " ")
+
+
+def boxes(figure, name, panel="x"):
+    """(left, right, top, bottom) of each rectangle in the traces of this name."""
+    traces = [t for t in figure.data if t.name == name and t.fill == "toself" and (t.xaxis or "x") == panel]
+    x, y = (np.concatenate([t[axis] for t in traces]).reshape(-1, 6) for axis in "xy")
+    return np.column_stack([x[:, 0], x[:, 1], y[:, 0], y[:, 2]])
+
+
+EXAMPLES = {
+    "tile_map": lambda: views.tile_map(tile_map(m=1000, n=900, **TILE), num_cu=8),
+    "shared_tiles": lambda: views.tile_map(plan_of()),
+    "schedule": lambda: views.schedule(plan_of(), k_batch=2),
+    "lds": lambda: views.lds(PLAIN),
+    "c_shuffle": lambda: views.c_shuffle(PLAIN),
+    "direct": lambda: views.c_shuffle(PLAIN.replace(epilogue="direct")),
+}
+
+
+@pytest.mark.parametrize("example", EXAMPLES)
+def test_a_figure_says_it_is_a_model_and_has_axis_titles_a_legend_and_hover_text(example):
+    figure = EXAMPLES[example]()
+    assert note(figure).startswith("Model. ")
+    assert figure.layout.xaxis.title.text
+    assert figure.layout.yaxis.title.text
+    assert any(trace.name and trace.showlegend is not False for trace in figure.data)
+    assert any(trace.hovertemplate for trace in figure.data)
+
+
+def test_the_tile_map_marks_one_dispatch_and_counts_its_panels():
+    figure = views.tile_map(tile_map(m=1536, n=2048, m01=4, **TILE), num_cu=16, dispatch=5)
+    marked = np.argwhere(figure.data[0].z >= 2).tolist()
+    assert marked == [[row, column] for row in range(4, 8) for column in range(4, 8)]
+    assert title(figure).endswith("read 4 + 4 panels of A and B. In row-major order they would read 1 + 16")
+
+
+def test_dies_and_k_slices_share_no_panels():
+    two_dies = views.tile_map(tile_map(m=256, n=256, groups=2, **TILE), num_cu=4)
+    two_slices = views.tile_map(tile_map(m=256, n=256, k_batch=2, **TILE), num_cu=8)
+    assert "read 4 + 2 panels" in title(two_dies)
+    assert "read 4 + 4 panels" in title(two_slices)
+
+
+def test_the_schedule_shows_the_papers_three_figures_on_one_axis():
+    figure = views.schedule(plan_of(384, 384, 128, k_per_block=4, occupancy=1, planner="basic"), k_batch=2)
+    assert title(figure) == "Stream-K keeps the CUs 100% busy, and data-parallel 75%"
+    ends = [
+        boxes(figure, *where)[:, 1].max() for where in (("stream-K", "x"), ("K slice", "x2"), ("data-parallel", "x3"))
+    ]
+    assert ends == pytest.approx([72, 80, 96], abs=0.2)
+    assert figure.layout.xaxis2.matches == figure.layout.xaxis3.matches == "x"
+    assert boxes(figure, "blocks", "x4")[:, 0] == pytest.approx([0, 72, 144, 216], abs=0.4)
+
+
+def test_the_schedule_says_why_no_tile_is_shared():
+    assert "shares no tile" in title(views.schedule(plan_of(occupancy=1)))
+
+
+def test_a_big_schedule_is_merged_into_a_few_boxes_of_the_same_area():
+    figure = views.schedule(plan_of(8192, 8192, 8192, num_cu=304))
+    drawn = np.concatenate([boxes(figure, "stream-K"), boxes(figure, "data-parallel")])
+    assert len(drawn) < 20
+    assert ((drawn[:, 1] - drawn[:, 0]) * (drawn[:, 3] - drawn[:, 2])).sum() == 64 * 64 * 256
+
+
+def test_a_big_tile_map_is_sampled_and_says_so():
+    figure = views.tile_map(tile_map(m=65536, n=32768, **TILE))
+    assert figure.data[0].z.shape == (128, 128)
+    assert "One tile of every 4 × 2 is drawn" in note(figure)
+
+
+def test_lanes_that_collide_are_drawn_in_later_cycles_of_the_same_banks():
+    figure = views.lds(PLAIN)
+    assert title(figure).endswith("4-way bank conflict: 32 cycles, not 8")
+    served, waiting = boxes(figure, "served", "x2"), boxes(figure, "waiting", "x2")
+    assert (len(served), len(waiting)) == (16, 48)
+    assert len(np.unique(np.concatenate([served, waiting]), axis=0)) == 64
+    assert set(waiting[:, 0]) == set(served[:, 0])
+
+
+def test_the_shuffle_marks_the_pass_and_one_threads_elements_in_it():
+    figure = views.c_shuffle(PLAIN, step=3, thread=9)
+    assert figure.data[0].z.tolist() == [[0, 0], [1, 0]]
+    stored = boxes(figure, "stored by the thread", "x3")[:, [2, 0]] + 0.5
+    assert stored.tolist() == [[64 + row, column] for row in (2, 3) for column in range(8, 16)]
+
+
+@pytest.mark.parametrize("arch", ["gfx908", "gfx950", "gfx1100", "gfx1201", "sm_75", "sm_90"])
+def test_every_variant_draws_on_every_family(arch):
+    for variant, shape in zip(VARIANTS, ["large", "skinny", "deep", "large", "skinny"], strict=True):
+        config = Config.preset(variant, shape=shape)
+        for op in ("write", "read"):
+            assert f"{op} of B" in title(views.lds(config, arch=arch, operand="B", op=op))
+        assert "Each pass" in title(views.c_shuffle(config, arch=arch))
+
+
+@pytest.mark.parametrize("view", [views.lds, views.c_shuffle])
+def test_cks_layouts_are_not_drawn_for_the_hopper_loop(view):
+    figure = view(Config.preset("multiple_d", "sm_90").replace(mainloop="hopper"))
+    assert (figure.data, "Hopper" in title(figure)) == ((), True)
+
+
+def test_an_operand_that_skips_lds_is_not_drawn_in_it():
+    figure = views.lds(Config.preset("wmma").replace(m_per_block=64, n_per_block=32, block_size=128, n_repeat=2))
+    assert (figure.data, title(figure)) == ((), "A skips LDS in this kernel")
+
+
+def test_an_empty_problem_gets_words_in_place_of_a_picture():
+    assert "empty" in title(views.tile_map(plan_of(m=0)))
+    assert "nothing to schedule" in title(views.schedule(plan_of(k=0)))
+
+
+@pytest.mark.parametrize(
+    ("view", "subject", "bad"),
+    [
+        (views.tile_map, tile_map(m=256, n=256, **TILE), {"dispatch": 1}),
+        (views.tile_map, plan_of(), {"num_cu": 0}),
+        (views.schedule, plan_of(), {"k_batch": 0}),
+        *[(views.lds, PLAIN, bad) for bad in ({"operand": "C"}, {"op": "load"}, {"wave": 4}, {"step": 2})],
+        *[(views.lds, PLAIN, bad) for bad in ({"phase": 8}, {"arch": "gfx803"})],
+        *[(views.c_shuffle, PLAIN, bad) for bad in ({"step": 4}, {"thread": 256}, {"thread": 1.0})],
+    ],
+)
+def test_bad_input_is_refused_by_name(view, subject, bad):
+    with pytest.raises(ck.Error, match=next(iter(bad))):
+        view(subject, **bad)
+
+
+@pytest.mark.parametrize("view", views.__all__)
+def test_the_wrong_subject_is_refused(view):
+    with pytest.raises(ck.Error, match=r"must be .* or a Run, not ndarray"):
+        getattr(views, view)(np.zeros((2, 2)))
+
+
+def test_a_config_that_breaks_the_rules_is_not_drawn():
+    with pytest.raises(ck.Error, match="block_size"):
+        views.lds(Config(block_size=192))
