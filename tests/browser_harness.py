@@ -128,7 +128,7 @@ class Lab:
             notebook.wait_for_kernel()
             try:
                 yield notebook
-                assert notebook.errors == []
+                assert not notebook.errors, notebook.errors
             finally:
                 page.evaluate(f"{_SESSION}.shutdown()")
 
@@ -164,7 +164,7 @@ class Notebook:
 
     def run_all(self, plots=0):
         self.command("notebook:run-all-cells")
-        assert self.errors == []
+        assert not self.errors, self.errors
         self.wait_for_plots(plots)
 
     def wait_for_plots(self, count):

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ckwork.config.geometry import K1, Operand
+from ckwork.config.geometry import K0, K1, ROWS, Operand
 from ckwork.model.arrays import Indices
 
 
@@ -40,12 +40,12 @@ def loads(side: Operand) -> Indices:
 def lds_stores(side: Operand) -> Indices:
     """[thread, store, (row, k)]: where each store to LDS starts. They run along K1."""
     width = _along(K1, side.dst_scalar_per_vector)
-    return _in_each_box(side, counted_through((side.box // width).tolist(), (0, 1, 2)) * width)
+    return _in_each_box(side, counted_through((side.box // width).tolist(), (ROWS, K0, K1)) * width)
 
 
 def loading_thread(side: Operand) -> Indices:
     """[row, k]: the thread that carries each element."""
-    elements = _in_each_box(side, counted_through(side.box, (0, 1, 2)))
+    elements = _in_each_box(side, counted_through(side.box, (K0, ROWS, K1)))
     threads = np.empty((side.rows, side.k0 * side.k1), np.int64)
     threads[elements[..., 0], elements[..., 1]] = np.arange(len(elements))[:, None]
     return threads

@@ -5,14 +5,12 @@ Repeats are outermost, so a wave's sub-tiles are interleaved with those of the o
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
 
 from ckwork.config import geometry
 from ckwork.config.config import Config
 from ckwork.config.geometry import Operand
-from ckwork.config.instruction import Step, k_pack, k_run, step_of
+from ckwork.config.instruction import FMA, Step, k_pack, k_run, step_of
 from ckwork.errors import BadValue
 from ckwork.hardware.targets import Target
 from ckwork.model.arrays import Indices
@@ -32,9 +30,10 @@ def accumulator_places(config: Config, gpu: Target) -> tuple[Indices, Indices]:
     rows, columns = config.m_per_instruction, config.n_per_instruction
     lane = (np.arange(config.block_size) % gpu.wave_size)[:, None]
     i = np.arange(rows * columns // gpu.wave_size)
-    if gpu.family == "nvidia":
+    is_fma = _step(config, gpu).name == FMA
+    if gpu.family == "nvidia" and not is_fma:
         return lane // 4 + i // 2 * 8, lane % 4 * 2 + i % 2
-    groups, run = gpu.wave_size // columns, 4 if gpu.family == "cdna" else 8
+    groups, run = gpu.wave_size // columns, 4 if gpu.family == "cdna" else len(i)
     return (i // run * groups + lane // columns) * run + i % run, lane % columns + 0 * i
 
 
@@ -42,15 +41,17 @@ def fragment_reads(config: Config, gpu: Target, side: Operand) -> tuple[Indices,
     """[thread, read, (row, k)] where each read of an operand starts, and the elements in each."""
     step = _step(config, gpu)
     rows, group = _rows_and_group(gpu, step, side)
-    length = math.gcd(side.k1, k_pack(config, step))
-    run = k_run(config, step)
-    share = np.arange(0, config.k_per_block // step.k_groups, length)
-    k = (share // run * step.k_groups + group[:, None]) * run + share % run
+    pack, run = k_pack(config, step), k_run(config, step)
+    length = min(side.k1, pack)
+    nth = np.arange(0, config.k_per_block // step.k_groups, length)  # among the lane's own values of k
+    k = (nth // run * step.k_groups + group[:, None]) * run + nth % run
 
-    lane = np.arange(config.block_size) % gpu.wave_size
+    # A lane fetches a pack of k for each of its rows before it goes on to the next pack.
+    threads = config.block_size
+    lane = np.arange(threads) % gpu.wave_size
     row = sub_tile_starts(config, gpu, axis=int(side.name == "b"))[:, :, None] + rows[lane, None, :]
-    row, k = np.broadcast_arrays(row.reshape(len(lane), 1, -1), k[lane, :, None])
-    return np.stack([row, k], axis=-1).reshape(len(lane), -1, 2), length
+    reads = np.broadcast_arrays(row.reshape(threads, 1, -1, 1), k[lane].reshape(threads, -1, 1, pack // length))
+    return np.stack(reads, axis=-1).reshape(threads, -1, 2), length
 
 
 def _step(config: Config, gpu: Target) -> Step:
@@ -63,6 +64,10 @@ def _step(config: Config, gpu: Target) -> Step:
 def _rows_and_group(gpu: Target, step: Step, side: Operand) -> tuple[Indices, Indices]:
     """[lane, i] the rows of a sub-tile that a lane reads, and [lane] which share of K it takes."""
     lane = np.arange(gpu.wave_size)
+    if step.name == FMA:  # a lane needs every row that it has a sum for
+        results = step.m * step.n // gpu.wave_size
+        rows = lane[:, None] // step.n * results + np.arange(results)
+        return rows if side.name == "a" else lane[:, None] % step.n, np.zeros_like(lane)
     if gpu.family == "nvidia":
         return lane[:, None] // 4 + np.arange(0, step.m if side.name == "a" else step.n, 8), lane % step.k_groups
     group, row = np.divmod(lane, step.m)

@@ -73,10 +73,15 @@ class Accesses:
 def address_of(config: Config, side: Operand, row: ArrayLike, k: ArrayLike) -> Indices:
     """The byte that holds an element of the slab. The layout is K0 x (rows + lds_extra) x K1."""
     k0, within_vector = np.divmod(k, side.k1)
-    place = np.asarray(row) ^ (k0 * max(1, side.xor_rows // side.k0) % side.xor_rows)
-    element = (k0 * (side.rows + side.lds_extra) + place) * side.k1 + within_vector
+    element = (k0 * (side.rows + side.lds_extra) + _swizzled(side, np.asarray(row), k0)) * side.k1 + within_vector
     address: Indices = geometry.lds_start(config, side) + element * size_of(side.lds_dtype)
     return address
+
+
+def _swizzled(side: Operand, row: Indices, k0: Indices) -> Indices:
+    """XOR shuffles each run of rows, differently in each chunk and each run. Without it a run is one row."""
+    run = side.xor_rows
+    return row ^ ((k0 * max(1, run // side.k0) ^ row // run) % run)
 
 
 def slab(config: Config, side: Operand) -> Slab:

@@ -111,11 +111,6 @@ def stream_k(plan: StreamKPlan) -> Timeline:
 def _segments(plan: StreamKPlan) -> Indices:
     """Rows of block, role, tile, first iteration and iterations, in the order that they run."""
     every_block = count_up(plan.grid_size, "blocks")
-    shared = [
-        [block, ROLES.index("stream_k"), *segment]
-        for block, segments in enumerate(plan.sk_segments)
-        for segment in segments
-    ]
 
     def one_each(role: str, first_tile: int | None, iterations: int) -> Indices:
         span = plan.blocks_by_role[role]
@@ -125,7 +120,7 @@ def _segments(plan: StreamKPlan) -> Indices:
 
     return np.concatenate(
         [
-            np.array(shared, np.int64).reshape(-1, 5),
+            np.insert(plan.segment_table, 1, ROLES.index("stream_k"), axis=1),
             one_each("padding", None, 0),
             one_each("data_parallel", plan.sk_tiles, plan.k_iters_per_tile),
             one_each("reduction", 0, 0),
@@ -143,10 +138,10 @@ def _deal(work: list[int], num_cu: int, occupancy: int) -> tuple[Indices, Indice
         starts.append(busy_until[block % num_cu])
         busy_until[block % num_cu] += iterations
 
-    next_free = sorted((time, cu) for cu, time in enumerate(busy_until))
-    for iterations in work[resident:]:
-        time, cu = next_free[0]
-        heapq.heapreplace(next_free, (time + iterations, cu))
+    next_free = sorted((time, cu, cu) for cu, time in enumerate(busy_until))  # on a tie, CUs take turns
+    for turn, iterations in enumerate(work[resident:], start=resident):
+        time, _, cu = next_free[0]
+        heapq.heapreplace(next_free, (time + iterations, turn, cu))
         cus.append(cu)
         starts.append(time)
     return np.array(cus, np.int64), np.array(starts, np.int64)

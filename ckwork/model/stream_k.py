@@ -14,8 +14,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
 
+import numpy as np
+
 from ckwork.errors import BadValue, one_of, whole_number
-from ckwork.model.arrays import ceil_div, count_up, round_up
+from ckwork.model.arrays import Indices, ceil_div, count_up, round_up
 from ckwork.model.stream_k_planners import PLANNERS, Choice, choose
 from ckwork.model.tile_map import TileMap, tile_map
 
@@ -131,18 +133,23 @@ class StreamKPlan:
         return self.tile_map.tiles
 
     @cached_property
-    def sk_segments(self) -> list[list[list[int]]]:
-        """Per stream-K block, last segment first as it runs them: [tile, first iteration in it, length]."""
-        count_up(self.total_acc_buffers, "segments")
-        return [self._cut_at_tile_edges(self.iterations_of(block)) for block in range(self.sk_num_blocks)]
+    def segment_table(self) -> Indices:
+        """A row per stream-K segment, in running order: block, tile, first iteration in the tile, length."""
+        blocks = count_up(self.sk_num_blocks, "blocks")
+        block_starts = blocks * (self.k_iters_per_big_block - 1) + np.minimum(blocks, self.sk_num_big_blocks)
+        tile_starts = count_up(self.sk_tiles, "tiles") * self.k_iters_per_tile
+        starts = np.union1d(block_starts, tile_starts)
+        block = np.searchsorted(block_starts, starts, side="right") - 1
+        lengths = np.diff(starts, append=self.sk_total_iters)
+        table = np.column_stack([block, *np.divmod(starts, self.k_iters_per_tile), lengths])
+        return table[np.lexsort((-starts, block))]  # a block does its last segment first
 
-    def _cut_at_tile_edges(self, span: range | None) -> list[list[int]]:
-        segments = []
-        while span:
-            tile = span[-1] // self.k_iters_per_tile
-            first = max(span.start, tile * self.k_iters_per_tile)
-            segments.append([tile, first % self.k_iters_per_tile, span.stop - first])
-            span = range(span.start, first)
+    @cached_property
+    def sk_segments(self) -> list[list[list[int]]]:
+        """Per stream-K block, its segments in running order: [tile, first iteration in the tile, length]."""
+        segments: list[list[list[int]]] = [[] for _ in count_up(self.sk_num_blocks, "blocks")]
+        for block, *segment in self.segment_table.tolist():
+            segments[block].append(segment)
         return segments
 
     @cached_property
@@ -227,9 +234,7 @@ def _override(choice: Choice, sk_blocks: int, planner: str, iterations: int) -> 
         )
     fewest, most = choice.tiles if planner == "ck" else 1, choice.tiles * iterations
     if sk_blocks and not fewest <= sk_blocks <= most:
-        fault = (
-            "CK's blocks can't take more than a tile's worth" if sk_blocks < fewest else "some would get none"
-        )
+        fault = "CK's blocks can't take more than a tile's worth" if sk_blocks < fewest else "some would get none"
         raise BadValue(
             f"sk_blocks must be 0, or from {fewest} to {most}, not {sk_blocks}: they share "
             f"{choice.tiles} x {iterations} iterations (tiles x iterations per tile), and {fault}."

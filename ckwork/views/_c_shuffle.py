@@ -14,7 +14,6 @@ from ckwork.views.theme import Spec, counted
 _HEIGHT = 250
 _DOMAINS = ([0, 0.27], [0.365, 0.635], [0.73, 1])
 _MOST_CELLS = 128 * 128  # with hover text
-_MARKED = {"color": "#FFFFFF", "width": 1}
 
 
 def draw(epilogue: Epilogue, *, step: int, thread: int, origin: str = "model") -> go.Figure:
@@ -90,8 +89,7 @@ def _keys(epilogue: Epilogue, thread: int) -> list[Spec]:
         marks.key(f"wave {wave}" + ", …" * (wave + colours < waves), colour)
         for wave, colour in zip(range(waves), theme.PEERS, strict=False)
     ]
-    marked = marks.key(f"thread {thread}", theme.INK)
-    return [*keys, marked | {"marker": marked["marker"] | {"line": _MARKED}}]
+    return [*keys, marks.key(f"thread {thread}", theme.PICKED)]
 
 
 def _passes(epilogue: Epilogue, step: int) -> list[Spec]:
@@ -124,5 +122,5 @@ def _owners(epilogue: Epilogue, owner: Indices, thread: int, corner: tuple[int, 
     edges = column - 0.5, column + 0.5, row - 0.5, row + 0.5
     return [
         marks.cells(kinds.astype(np.int8), colours, gap=0, y0=corner[0], x0=corner[1], **hover),
-        marks.boxes(*edges, theme.INK, line={"color": theme.INK, "width": 1}, name=f"{verb} by the thread"),
+        marks.boxes(*edges, theme.PICKED, line={"color": theme.PICKED, "width": 1}, name=f"{verb} by the thread"),
     ]

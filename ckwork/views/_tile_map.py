@@ -35,19 +35,18 @@ def draw_dispatch(tiles: TileMap, num_cu: int, dispatch: int) -> go.Figure:
     dies = min(tiles.groups or 1, len(theme.PEERS))
     kinds[rows, columns] = 2 + together % (tiles.groups or 1) % dies
     colours = [theme.FAINT, theme.SHADED, *(theme.PEERS[:dies] if dies > 1 else [theme.OPERAND["C"]])]
-    names = [f"die {die}" for die in range(dies)] if dies > 1 else ["running together"]
     traces = [
         *_grid(tiles, numbers, kinds, colours, "block"),
         *_panels(tiles, rows, columns),
-        *map(marks.key, names, colours[2:]),
-        *[marks.key("other dispatches", theme.SHADED)] * (dies == 1 and dispatches > 1),
+        marks.key("running together" + ", by die" * (dies > 1), colours[2]),
+        *[marks.key("other dispatches", theme.SHADED)] * (dispatches > 1),
     ]
 
     a_panels, b_panels = tiles.panels_read(together, tiles.groups or 1)
     plain = replace(tiles, m01=1, groups=None).panels_read(together, tiles.groups or 1)
-    title = f"{counted(len(together), 'block')} at once read {a_panels} + {b_panels} panels of A and B"
+    title = f"{counted(len(together), 'block')} read {a_panels} + {b_panels} panels of A and B"
     if plain != (a_panels, b_panels):
-        title += f". In row-major order they would read {plain[0]} + {plain[1]}"
+        title += f", against {plain[0]} + {plain[1]} in row-major order"
     note = (
         f"{_describe(tiles)} Dispatch {dispatch} (of 0 to {dispatches - 1}) on {counted(num_cu, 'CU')}. "
         "A panel is the rows of A, or the columns of B, that one tile needs."
@@ -110,7 +109,7 @@ def _grid(tiles: TileMap, numbers: Indices, kinds: Indices, colours: list[str], 
         left=column[drawn] * tiles.n_per_block,
     )
     place = {"x0": (across - 1) / 2, "dx": across, "y0": (down - 1) / 2, "dy": down}
-    traces = [marks.cells(kinds[drawn], colours, gap=int(side <= _MOST_OUTLINED), **place, **hover)]
+    traces = [marks.cells(kinds[drawn], colours, gap=int(side <= _MOST_OUTLINED), **place, **hover), *_padding(tiles)]
     if side <= _MOST_LABELLED:
         size, is_coloured = 12 if side <= 12 else 10 if side <= 16 else 8, kinds >= 2
         # A disc in the cell's colour keeps the line off each number.
@@ -120,7 +119,7 @@ def _grid(tiles: TileMap, numbers: Indices, kinds: Indices, colours: list[str], 
             marks.cell_labels(numbers, is_coloured, theme.INK, size, mode="markers+text", marker=discs),
             marks.cell_labels(numbers, ~is_coloured, theme.TEXT, size),
         ]
-    return traces + _padding(tiles)
+    return traces
 
 
 def _walk(tiles: TileMap, wanted: NDArray[np.bool_]) -> Spec:
@@ -128,7 +127,7 @@ def _walk(tiles: TileMap, wanted: NDArray[np.bool_]) -> Spec:
     rows, columns = replace(tiles, groups=None).position_of(np.arange(tiles.tile_count))
     new_band = np.flatnonzero(np.diff(rows // tiles.m01)) + 1
     x, y = (np.insert(np.where(wanted[rows, columns], v, np.nan), new_band, np.nan) for v in (columns, rows))
-    return marks.path(x, y, "the walk")
+    return marks.path(x, y, "the walk", line={"color": theme.LINE, "width": 1})
 
 
 def _padding(tiles: TileMap) -> list[Spec]:
@@ -136,7 +135,7 @@ def _padding(tiles: TileMap) -> list[Spec]:
     if tiles.m % tiles.m_per_block == 0 and tiles.n % tiles.n_per_block == 0:
         return []
     bottom, right = tiles.m / tiles.m_per_block - 0.5, tiles.n / tiles.n_per_block - 0.5
-    line = {"color": theme.ROLE["padding"], "width": 2, "dash": "dot"}
+    line = {"color": theme.ROLE["padding"], "width": 1.5, "dash": "dot"}
     return [marks.path([-0.5, right, right], [bottom, bottom, -0.5], "edge of C", line=line)]
 
 

@@ -16,6 +16,7 @@ import plotly.graph_objects as go
 Spec = dict[str, Any]  # a trace, an axis or an annotation, as plotly's JSON has it
 
 OPERAND = {"A": "#E69F00", "B": "#56B4E9", "C": "#2BB58E"}
+PICKED = "#7A2BE2"  # the one thread that a picture follows
 SERVED, CONFLICT = "#9FD3C7", "#EE6A45"
 ROLE = {
     "data_parallel": "#7F9CDB",
@@ -29,6 +30,7 @@ PEERS = ("#77AADD", "#EEDD88", "#FFAABB", "#AAAA00", "#99DDFF", "#DDB48C", "#C3A
 
 TEXT = "#7B808A"
 INK = "#16181D"  # text on any of the colours above
+LINE = "#555B66"  # a line across them
 FAINT = "rgba(128,134,145,0.14)"  # what isn't in question
 SHADED = "rgba(128,134,145,0.34)"  # the same, to be told from FAINT
 CLEAR = "rgba(0,0,0,0)"
@@ -50,7 +52,7 @@ def figure(
         "template": {},
         "meta": {"origin": origin},
         "height": head + height + _FOOT,
-        "margin": {"l": 64, "r": 16, "t": head, "b": _FOOT, "autoexpand": False},
+        "margin": {"l": 64, "r": 16, "t": head, "b": _FOOT},
         "paper_bgcolor": CLEAR,
         "plot_bgcolor": CLEAR,
         "font": {"family": "system-ui, sans-serif", "size": 12, "color": TEXT},
@@ -67,7 +69,6 @@ def figure(
             "x": 0,
             "y": -48 / height,
             "yanchor": "top",
-            "itemwidth": 30,
             "itemclick": False,
             "itemdoubleclick": False,
         },
@@ -82,7 +83,8 @@ def notice(title: str, note: str) -> go.Figure:
     """Words in place of a picture, where there is nothing true to draw."""
     hidden = {"visible": False}
     drawn = figure([], title=title, note=note, height=10, xaxis=hidden, yaxis=hidden)
-    return drawn.update_layout(height=120, margin={"t": 100, "b": 0}, title_y=0.8)
+    words = {"y": 0.8, "subtitle": {"text": "<br>".join(_lines(note, _NOTE_COLUMNS))}}
+    return drawn.update_layout(height=120, margin={"t": 100, "b": 0}, title=words)
 
 
 def axis(title: str = "", **more: Any) -> Spec:

@@ -12,11 +12,18 @@ from ckwork.model import block_copy, block_gemm, c_shuffle, lds
 
 MI300 = target("gfx942")
 CK = Config()  # CK's usual kernel: 128 x 128 x 32, K1 = 8, 32 x 32 MFMA, a row of padding
+CHANGES = {
+    "preset": {},
+    "transposed": {"a_layout": "col", "b_layout": "row", "c_layout": "col"},
+    "xor": {"lds_swizzle": "xor"},
+    "f32": {"a_dtype": "f32", "b_dtype": "f32"},
+    "unequal_k1": {"ak1": 2},
+}
 KERNELS = [
-    pytest.param(Config.preset("multiple_d", arch, shape).replace(**changes), target(arch), id=f"{arch}-{shape}-{i}")
+    pytest.param(Config.preset("multiple_d", arch, shape).replace(**changes), target(arch), id=f"{arch}-{shape}-{name}")
     for arch in ("gfx942", "gfx1100", "gfx1201", "sm_90")
     for shape in ("large", "skinny")
-    for i, changes in enumerate([{}, {"a_layout": "col", "b_layout": "row", "c_layout": "col"}, {"lds_swizzle": "xor"}])
+    for name, changes in CHANGES.items()
 ]
 
 
@@ -56,7 +63,7 @@ def test_each_element_is_written_once_and_reads_touch_just_those(config, gpu):
     for side in geometry.operands(config):
         slab = lds.slab(config, side)
         filled = slab.start + np.flatnonzero(np.repeat(slab.row != lds.PADDING, slab.vector_bytes))
-        assert len(filled) == side.rows * config.k_per_block * 2
+        assert len(filled) == side.rows * config.k_per_block * size_of(side.lds_dtype)
         assert bytes_touched(lds.writes(config, gpu, side)).tolist() == filled.tolist()
         assert np.unique(bytes_touched(lds.reads(config, gpu, side))).tolist() == filled.tolist()
 

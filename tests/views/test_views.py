@@ -55,7 +55,7 @@ def test_the_tile_map_marks_one_dispatch_and_counts_its_panels():
     figure = views.tile_map(tile_map(m=1536, n=2048, m01=4, **TILE), num_cu=16, dispatch=5)
     marked = np.argwhere(figure.data[0].z >= 2).tolist()
     assert marked == [[row, column] for row in range(4, 8) for column in range(4, 8)]
-    assert title(figure).endswith("read 4 + 4 panels of A and B. In row-major order they would read 1 + 16")
+    assert title(figure).endswith("read 4 + 4 panels of A and B, against 1 + 16 in row-major order")
 
 
 def test_dies_and_k_slices_share_no_panels():
