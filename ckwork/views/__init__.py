@@ -30,7 +30,9 @@ def tile_map(subject: TileMap | StreamKPlan | Run, *, num_cu: int | None = None,
     if num_cu is None:
         num_cu = subject.num_cu if isinstance(subject, Run | StreamKPlan) else target("gfx942").num_cu
     num_cu = whole_number("num_cu", num_cu, 1, MOST_CUS)
+    remark = ""
     if isinstance(subject, Run):
+        remark = subjects.remark_on_blocks(subject)
         subject = subject.plan or subjects.tiles_of(subject)
     if isinstance(subject, StreamKPlan):
         if subject.sk_num_blocks:
@@ -38,7 +40,7 @@ def tile_map(subject: TileMap | StreamKPlan | Run, *, num_cu: int | None = None,
         subject = subject.tile_map
     if not isinstance(subject, TileMap):
         raise subjects.refuse("tile_map", subject, "a ck.tile_map, a ck.stream_k_plan or a Run")
-    return _tile_map.draw_dispatch(subject, num_cu, dispatch)
+    return _tile_map.draw_dispatch(subject, num_cu, dispatch, remark)
 
 
 def schedule(subject: StreamKPlan | Run, *, k_batch: int | None = None) -> go.Figure:
@@ -47,8 +49,10 @@ def schedule(subject: StreamKPlan | Run, *, k_batch: int | None = None) -> go.Fi
     `k_batch` adds the timeline of split-K with that many slices. A split-K Run brings its own.
     """
     plan: StreamKPlan | None
+    remark = ""
     if isinstance(subject, Run):
         plan, tiles, k_per_block = subject.plan, subjects.tiles_of(subject), subject.config.k_per_block
+        remark = subjects.remark_on_blocks(subject)
         k_batch = tiles.k_batch if k_batch is None else k_batch
     elif isinstance(subject, StreamKPlan):
         plan, tiles, k_per_block = subject, subject.tile_map, subject.k_per_block
@@ -60,7 +64,7 @@ def schedule(subject: StreamKPlan | Run, *, k_batch: int | None = None) -> go.Fi
         drawn.append(timelines.split_k(tiles, k_batch=k_batch, **problem))
     if plan is not None:
         drawn.append(timelines.stream_k(plan))
-    return _schedule.draw(drawn, plan)
+    return _schedule.draw(drawn, plan, remark)
 
 
 def lds(

@@ -34,7 +34,7 @@ _MOST_IN_SPLIT = 24
 _SPLIT_HEIGHT, _AFTER_SPLIT, _BETWEEN = 56, 76, 34  # pixels
 
 
-def draw(timelines: Sequence[Timeline], plan: StreamKPlan | None = None) -> go.Figure:
+def draw(timelines: Sequence[Timeline], plan: StreamKPlan | None = None, remark: str = "") -> go.Figure:
     """The last timeline is the one in question, and the first is what it is compared with."""
     last = timelines[-1]
     if not last.duration:
@@ -65,7 +65,7 @@ def draw(timelines: Sequence[Timeline], plan: StreamKPlan | None = None) -> go.F
 
     present = {ROLES[role] for timeline in timelines for role in np.unique(timeline.role)}
     traces += [_key(role) for role in ROLE_NAMES if role in present] + [marks.key("idle", theme.FAINT)]
-    title, note = _title(timelines, plan), _note(last)
+    title, note = _title(timelines, plan), _note(last) + remark
     return theme.figure(traces, title=title, note=note, height=height, origin=last.origin, **layout)
 
 
@@ -82,12 +82,14 @@ def _title(timelines: Sequence[Timeline], plan: StreamKPlan | None) -> str:
 
 
 def _note(timeline: Timeline) -> str:
-    note = "Blocks that share a CU are drawn in turn; stores and reductions take no time. " * (
-        timeline.origin == "model"
-    )
+    sentences = []
+    if timeline.origin == "model":
+        sentences.append("Blocks that share a CU are drawn in turn; stores and reductions take no time.")
     if not _is_detailed(timeline):
-        return f"{note}Neighbouring blocks of one role are merged."
-    return note + "The number on a bar is its tile." * (timeline.num_cu <= _MOST_LABELLED_ROWS)
+        sentences.append("Neighbouring blocks of one role are merged.")
+    elif timeline.num_cu <= _MOST_LABELLED_ROWS:
+        sentences.append("The number on a bar is its tile.")
+    return " ".join(sentences)
 
 
 def _summary(timeline: Timeline) -> str:

@@ -20,7 +20,7 @@ _MOST_OUTLINED = 64
 _MOST_DRAWN = 128
 
 
-def draw_dispatch(tiles: TileMap, num_cu: int, dispatch: int) -> go.Figure:
+def draw_dispatch(tiles: TileMap, num_cu: int, dispatch: int, remark: str = "") -> go.Figure:
     """Marks the `num_cu` blocks that run together in one dispatch, and what they read."""
     if not tiles.grid_size:
         return theme.notice("C is empty, so no block runs", "There is a tile map once m and n are at least 1.")
@@ -55,7 +55,7 @@ def draw_dispatch(tiles: TileMap, num_cu: int, dispatch: int) -> go.Figure:
         note += f" Each of the {tiles.groups} dies has its own L2, so panels are counted per die."
     if tiles.grid_size > tiles.tile_count:
         note += f" Each tile has a block for each of {tiles.k_batch} K slices, {tiles.tile_count} apart."
-    return _frame(tiles, traces, title, note)
+    return _frame(tiles, traces, title, note + remark)
 
 
 def draw_shared_tiles(plan: StreamKPlan) -> go.Figure:

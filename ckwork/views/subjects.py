@@ -39,6 +39,12 @@ def tiles_of(run: Run) -> TileMap:
     return TileMap(run.m, run.n, config.m_per_block, config.n_per_block, config.m01, k_batch, config.groups)
 
 
+def remark_on_blocks(run: Run) -> str:
+    if run.config.mainloop != "hopper" or run.config.variant != "multiple_d":
+        return ""
+    return " The Hopper loop's blocks are persistent: each block here is one turn of the block on that CU."
+
+
 def kernel_of(view: str, subject: Config | Run, arch: str | None) -> tuple[Config, Target]:
     """A config that keeps the rules, and its GPU. On another family of GPUs it is retargeted, as in gemm."""
     if isinstance(subject, Run):
