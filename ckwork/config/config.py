@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import dataclasses
+import os
+from collections.abc import Mapping
 from typing import Any
 
 from ckwork.config import geometry
@@ -11,7 +13,7 @@ from ckwork.config.fields import checked_field
 Axes = tuple[int, int, int]  # K0, rows, K1
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
+@dataclasses.dataclass(frozen=True, kw_only=True, repr=False)
 class Config:
     """The compile-time choices of one kernel. Start from `Config.preset` or `Config.from_ck`.
 
@@ -91,6 +93,13 @@ class Config:
         for name, value in self.fields().items():
             object.__setattr__(self, name, checked_field(name, value))
 
+    def __repr__(self) -> str:
+        types = f"{self.a_dtype} {self.a_layout} x {self.b_dtype} {self.b_layout} -> {self.c_dtype} {self.c_layout}"
+        tile = f"{self.m_per_block} x {self.n_per_block} x {self.k_per_block}"
+        instruction = f"{self.instruction} {self.m_per_instruction} x {self.n_per_instruction}"
+        op = "" if self.op == "PassThrough" else f", op {self.op!r}"
+        return f"<Config {self.variant}: {types}, tile {tile}, {self.block_size} threads, {instruction}{op}>"
+
     def fields(self) -> dict[str, Any]:
         """Every field by name."""
         return {name: getattr(self, name) for name in FIELD_NAMES}
@@ -120,6 +129,51 @@ class Config:
         from ckwork.config.retarget import retarget
 
         return retarget(self, arch)
+
+    @staticmethod
+    def from_ck(text: str, names: Mapping[str, Any] | None = None) -> Config:
+        """The one CK instance, or profiler's type string, in `text`. `names` defines names that the text doesn't."""
+        from ckwork.config.ck_text.reader import read
+
+        reading = read(text, names)
+        config = reading.only()
+        reading.warn()
+        return config
+
+    @staticmethod
+    def all_from_ck(text: str, names: Mapping[str, Any] | None = None) -> list[Config]:
+        """Every CK instance in `text`, such as a whole instance file, in order."""
+        from ckwork.config.ck_text.reader import read
+
+        reading = read(text, names)
+        reading.warn()
+        return reading.configs
+
+    def to_ck(self, strict: bool = True) -> str:
+        """CK's C++ type for this kernel. What CK can't express is refused, or if not `strict`, dropped with a note."""
+        from ckwork.config.ck_text.writer import to_ck
+
+        return to_ck(self, strict)
+
+    @property
+    def type_string(self) -> str:
+        """The name that CK's profiler prints for this kernel."""
+        from ckwork.config.ck_text.type_strings import type_string
+
+        return type_string(self)
+
+    @property
+    def ck_params(self) -> dict[str, Any]:
+        """The template parameters of CK's device op, in order."""
+        from ckwork.config.ck_text.params import params_of
+
+        return params_of(self)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes JSON that `ckwork.load` reads back."""
+        from ckwork.config.storage import save
+
+        save(self, path)
 
 
 FIELD_NAMES = tuple(field.name for field in dataclasses.fields(Config))

@@ -53,7 +53,9 @@ def accumulators_per_lane(config: Config) -> int:
 
 
 def pads(config: Config, dimension: str) -> bool:
-    """Whether the kernel checks the edge of "M", "N" or "K"."""
+    """Whether the kernel checks the edge of "M", "N" or "K". Split-K's direct store always pads K, as v2r4 does."""
+    if dimension == "K" and (config.variant, config.epilogue) == ("split_k", "direct"):
+        return True
     return config.gemm_spec != "Default" and dimension in config.gemm_spec.removesuffix("Padding")
 
 

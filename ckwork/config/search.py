@@ -5,9 +5,11 @@ Each search returns the fields that it decides, or {} if nothing fits the fields
 
 from __future__ import annotations
 
+import dataclasses
 import itertools
 import math
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import Any
 
 from ckwork.config import geometry
@@ -20,8 +22,9 @@ MAX_BLOCK_SIZE = 1024
 INSTRUCTION_SHAPES = {"mfma": [(32, 32), (16, 16)], "wmma": [(16, 16)], "mma": [(16, 8)]}
 
 
-def divisors(number: int) -> list[int]:
-    return [divisor for divisor in range(1, number + 1) if number % divisor == 0]
+@lru_cache(maxsize=1024)
+def divisors(number: int) -> tuple[int, ...]:
+    return tuple(divisor for divisor in range(1, number + 1) if number % divisor == 0)
 
 
 def widest_vector(dtype: str) -> int:
@@ -60,12 +63,14 @@ def tiling(config: Config, fixed: Mapping[str, Any], max_accumulators: int = 128
     return _best(candidates, fixed)
 
 
-def block_copy(config: Config, side: Operand, fixed: Mapping[str, Any], widest_load: int) -> Fields:
+def block_copy(
+    config: Config, side: Operand, fixed: Mapping[str, Any], widest_load: int, fewest_threads: int = 1
+) -> Fields:
     """The fewest loads and LDS writes per thread; then the widest loads; then neighbours loading neighbours."""
     prefix, axis = f"{side.name}_", side.contiguous_axis
     candidates = []
     for cluster in itertools.product(*map(divisors, side.slab)):
-        if math.prod(cluster) > config.block_size:
+        if not fewest_threads <= math.prod(cluster) <= config.block_size:
             continue
         box = [length // threads for length, threads in zip(side.slab, cluster, strict=True)]
         load = fixed.get(f"{prefix}src_scalar_per_vector", math.gcd(box[axis], widest_load))
@@ -87,7 +92,7 @@ def copy_direction(side: Operand) -> Fields:
     return {f"{side.name}_{name}": value for name, value in fields.items()}
 
 
-def shuffle_cluster(config: Config, fixed: Mapping[str, Any], widest_store: int) -> Fields:
+def shuffle_cluster(config: Config, fixed: Mapping[str, Any], widest_store: int, fewest_threads: int = 1) -> Fields:
     """The fewest stores per thread; then the widest; then neighbours storing neighbours."""
     patch = geometry.shuffle_patch(config)
     axis = int(config.c_layout == "row")
@@ -95,7 +100,18 @@ def shuffle_cluster(config: Config, fixed: Mapping[str, Any], widest_store: int)
     for cluster in itertools.product(*map(divisors, patch)):
         box = [length // threads for length, threads in zip(patch, cluster, strict=True)]
         store = fixed.get("c_scalar_per_vector", math.gcd(box[axis], widest_store))
-        if math.prod(cluster) <= config.block_size and box[axis] % store == 0:
+        if fewest_threads <= math.prod(cluster) <= config.block_size and box[axis] % store == 0:
             fields = {"c_cluster_lengths": (1, cluster[0], 1, cluster[1]), "c_scalar_per_vector": store}
             candidates.append(((math.prod(box) / store, -store, -cluster[axis]), fields))
     return _best(candidates, fixed)
+
+
+def completed(config: Config, fixed: Mapping[str, Any]) -> Config:
+    """`config` with its waves, clusters and vectors chosen afresh, all but the fields in `fixed`."""
+    config = dataclasses.replace(config, **tiling(config, fixed))
+    for side in geometry.operands(config):
+        copy = copy_direction(side) | block_copy(config, side, fixed, widest_vector(side.dtype))
+        config = dataclasses.replace(config, **{name: value for name, value in copy.items() if name not in fixed})
+    if config.epilogue == "direct":
+        return config
+    return dataclasses.replace(config, **shuffle_cluster(config, fixed, widest_vector(config.c_dtype)))

@@ -43,6 +43,14 @@ def replace(old: Config, changes: Mapping[str, Any]) -> Config:
     return new
 
 
+def changes_between(old: Config, wanted: Config) -> Fields:
+    """What `replace` must be given to turn `old` into exactly `wanted`."""
+    changes: Fields = {}
+    while (reached := replace(old, changes)) != wanted:
+        changes |= {name: value for name, value in wanted.fields().items() if getattr(reached, name) != value}
+    return changes
+
+
 def _differs(config: Config, fields: Fields) -> bool:
     return any(getattr(config, name) != value for name, value in fields.items())
 
@@ -58,7 +66,8 @@ def _variant(old: Config, new: Config, named: Fields) -> Fields:
     if old.variant == "fpa_intb":
         solved |= {"pipeline": "v1", "scale_dtype": None, "b_dtype": new.a_dtype}
     if new.variant == "fpa_intb":
-        solved |= {"pipeline": "weight_only", "num_prefetch": 1, "scale_dtype": "f16", "b_dtype": "u8"}
+        solved |= {"pipeline": "weight_only", "num_prefetch": 1}
+        solved |= {"a_dtype": "f16", "b_dtype": "u8", "scale_dtype": "f16"}
     if new.variant == "stream_k":
         solved |= {"pipeline": "v1", "num_prefetch": 1, "gemm_spec": "MNKPadding"}
     if not geometry.splits_k(new):
@@ -73,6 +82,8 @@ def _main_loop(old: Config, new: Config, named: Fields) -> Fields:
         return {"instruction": "mma", "num_prefetch": 1, "block_size": 256}
     if new.pipeline != old.pipeline and new.mainloop == "portable":
         return {"num_prefetch": 1}
+    if new.num_prefetch != old.num_prefetch and new.pipeline == "v2":
+        return {"pipeline": "v1"}  # the only one with a second stage
     return {}
 
 
@@ -102,9 +113,16 @@ def _sum_types(old: Config, new: Config, named: Fields) -> Fields:
     }
 
 
+def _shuffle_follows_c(old: Config, new: Config) -> bool:
+    """CK's split-K op always shuffles in C's type, so keeping to that lets its instances go back to CK."""
+    is_ck_split_k = (new.variant, new.strategy) == ("split_k", "Atomic")
+    on_purpose = old.cshuffle_dtype == old.c_dtype and (is_ck_split_k or old.c_dtype != old.acc_dtype)
+    return on_purpose and new.c_dtype in ("f16", "bf16", "f32")
+
+
 def _output_types(old: Config, new: Config, named: Fields) -> Fields:
     solved: Fields = {}
-    if old.cshuffle_dtype == old.c_dtype != old.acc_dtype and new.c_dtype in ("f16", "bf16", "f32"):
+    if _shuffle_follows_c(old, new):
         solved["cshuffle_dtype"] = new.c_dtype
     elif _changed(old, new, ("acc_dtype", "c_dtype")):
         solved["cshuffle_dtype"] = new.acc_dtype
@@ -137,6 +155,11 @@ def _tiling(old: Config, new: Config, named: Fields) -> Fields:
     return search.tiling(new, named, limit)
 
 
+def _instruction_depth(old: Config, new: Config, named: Fields) -> Fields:
+    changed = _changed(old, new, ("instruction", "m_per_instruction", "compute_dtype"))
+    return {"k_per_instruction": None} if changed else {}
+
+
 def _stages(old: Config, new: Config, named: Fields) -> Fields:
     if new.mainloop != "hopper" or not _changed(old, new, ("mainloop", *_TILING_FIELDS)):
         return {}
@@ -155,11 +178,16 @@ def _block_copy(name: str, old: Config, new: Config, named: Fields) -> Fields:
         return {}
     inputs = ("slab", "dtype", "lds_dtype", "k_contiguous")
     same_job = all(getattr(before, field) == getattr(side, field) for field in inputs)
+    if f"{name}_src_vector_dim" in named and side.src_vector_dim != side.contiguous_axis:
+        named = {f"{name}_src_scalar_per_vector": 1} | named  # across the grain, only single elements are right
+        same_job = same_job and side.src_scalar_per_vector == 1
     if same_job and not _changed(old, new, ("block_size", "mainloop")):
         fits = side.box[side.src_vector_dim] % side.src_scalar_per_vector == 0
         if side == before or (fits and side.box[K1] % side.dst_scalar_per_vector == 0):
             return {}
     room = before.box[before.contiguous_axis]
+    if old.instruction != new.instruction and before.k_contiguous == side.k_contiguous:
+        room = geometry.WIDEST_ACCESS  # never wider on another GPU, so that every size that ran still does
     widest = _width_to_keep(before.src_scalar_per_vector, room, before.dtype, side.dtype)
     turned = search.copy_direction(side) if side.k_contiguous != before.k_contiguous else {}
     return turned | search.block_copy(new, side, named, widest)
@@ -190,6 +218,8 @@ def _shuffle_cluster(old: Config, new: Config, named: Fields) -> Fields:
     widest = search.widest_vector(new.c_dtype)
     if (old.epilogue, old.mainloop) == ("c_shuffle", "portable"):
         room = geometry.shuffle_box(old)[old.c_layout == "row"]
+        if old.instruction != new.instruction:
+            room = geometry.WIDEST_ACCESS
         widest = _width_to_keep(old.c_scalar_per_vector, room, old.c_dtype, new.c_dtype)
     return search.shuffle_cluster(new, named, widest)
 
@@ -203,6 +233,7 @@ _GROUPS = (
     _output_types,
     _chunks,
     _tiling,
+    _instruction_depth,
     _stages,
     partial(_block_copy, "a"),
     partial(_block_copy, "b"),

@@ -4,13 +4,26 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 
+from ckwork.config import search
 from ckwork.config.config import Config
 from ckwork.config.rules import choices, fit, hopper, shapes
 from ckwork.config.rules.finding import Finding, Refused, Violation
+from ckwork.config.search import Fields
+from ckwork.config.solve import changes_between
 from ckwork.errors import Error
 from ckwork.hardware.targets import Target
 
-__all__ = ["Finding", "Refused", "broken_rules", "require_legal", "violations"]
+__all__ = [
+    "Finding",
+    "Refused",
+    "Sizes",
+    "broken_rules",
+    "refuse",
+    "require_legal",
+    "trials",
+    "violations",
+    "working_fix",
+]
 
 Sizes = tuple[int, int, int]
 
@@ -36,27 +49,54 @@ def broken_rules(
         return {violation.rule for violation in violations(candidate, target, sizes, k_batch)}
 
     found = violations(config, target, sizes, k_batch)
-    return [Finding(v.rule, v.message, _working_fix(config, v, rules_broken_by)) for v in found]
+    return [Finding(v.rule, v.message, working_fix(config, config, v, rules_broken_by)) for v in found]
 
 
-def _working_fix(
-    config: Config, violation: Violation, rules_broken_by: Callable[[Config], set[str]]
-) -> dict[str, object] | None:
-    """The first candidate that mends the rule and breaks no other; failing that, the first that mends it."""
-    already_broken, fallback = rules_broken_by(config), None
-    for fix in filter(None, violation.candidates):
-        try:
-            broken = rules_broken_by(config.replace(**fix))
-        except Error:  # the candidate is outside what its field may hold
-            continue
-        if violation.rule not in broken:
-            if broken <= already_broken:
-                return fix
-            fallback = fallback or fix
-    return fallback
+def trials(config: Config, checked: Config, violation: Violation) -> Iterator[tuple[Fields, Config]]:
+    """Each candidate as changes to `config`, with their result. `checked` is `config`, or its retargeted form."""
+    for candidate in filter(None, violation.candidates):
+        briefly = {name: value for name, value in candidate.items() if getattr(checked, name) != value}
+        for fix in filter(None, [briefly] if briefly == candidate else [briefly, candidate]):
+            try:
+                yield fix, config.replace(**fix)
+            except Error:  # the candidate is outside what its field may hold
+                continue
+    if checked == config:
+        return
+    # Retargeting works some fields out again, which undoes a fix to them. Such a fix has to include the move.
+    for _, mended in trials(checked, checked, violation):
+        yield changes_between(config, mended), mended
+
+
+def working_fix(
+    config: Config, checked: Config, violation: Violation, rules_broken_by: Callable[[Config], set[str]]
+) -> Fields | None:
+    """The first candidate that mends the rule and breaks no other; failing that, the one that breaks fewest."""
+    already_broken, partly_working = rules_broken_by(config), []
+    for each in _with_last_resort(checked, violation):
+        for fix, mended in trials(config, checked, each):
+            broken = rules_broken_by(mended)
+            if violation.rule not in broken:
+                if broken <= already_broken:
+                    return fix
+                partly_working.append((len(broken - already_broken), fix))
+    return min(partly_working, key=lambda pair: pair[0], default=(0, None))[1]
+
+
+def _with_last_resort(config: Config, violation: Violation) -> Iterator[Violation]:
+    """Then the same candidates again, with waves, clusters and vectors all chosen afresh around them."""
+    yield violation
+    for fix, mended in trials(config, config, violation) if config.mainloop == "portable" else ():
+        if mended.mainloop == "portable":
+            yield Violation(violation.rule, "", [changes_between(config, search.completed(mended, fix))])
 
 
 def require_legal(config: Config, target: Target, sizes: Sizes | None = None, k_batch: int = 1) -> None:
-    if findings := broken_rules(config, target, sizes, k_batch):
+    refuse(config, target, sizes, broken_rules(config, target, sizes, k_batch))
+
+
+def refuse(config: Config, target: Target, sizes: Sizes | None, findings: list[Finding]) -> None:
+    """Raises if there are any findings."""
+    if findings:
         problem = " at {} x {} x {}".format(*sizes) if sizes else ""
         raise Refused(f"This {config.variant} kernel can't run on {target.name}{problem}", findings)

@@ -9,6 +9,7 @@ from ckwork.config.config import Config
 from ckwork.config.ops import LINEAR_OPS, output_op
 from ckwork.config.rules.finding import Violation, among, fixed
 from ckwork.config.solve import DIRECT_STORE_FIELDS
+from ckwork.hardware.dtypes import INTEGERS
 
 _INPUTS = ("f16", "bf16", "f32", "f8", "i8")
 
@@ -34,10 +35,23 @@ def _types(config: Config) -> Iterator[Violation]:
     yield from among(config, "c_dtype", (*_INPUTS, "i32"), variant)
     yield from among(config, "cshuffle_dtype", ("f32", "f16", "bf16", "i32", "i8"), "the C-shuffle")
 
+    yield from _no_truncation(config)
+
     sums = [types.acc_dtype(config.compute_dtype)]
     if config.instruction == "wmma" and config.compute_dtype == "f16":
         sums.append("f16")
     yield from among(config, "acc_dtype", sums, f"{config.instruction} on {config.compute_dtype}")
+
+
+def _no_truncation(config: Config) -> Iterator[Violation]:
+    """A narrower float only rounds, which may be meant. An integer drops the fraction before the op sees it."""
+    steps = [(f"{side}_dtype", f"{side}_lds_dtype") for side in "ab"]
+    steps += [("a_lds_dtype", "compute_dtype"), ("b_lds_dtype", "compute_dtype"), ("acc_dtype", "cshuffle_dtype")]
+    for source, destination in steps:
+        before, after = getattr(config, source), getattr(config, destination)
+        if before not in INTEGERS and after in INTEGERS:
+            message = f"{source} is {before}, but {destination} is {after}, which would drop every fraction."
+            yield Violation(f"{source}_truncated", message, [{destination: before}])
 
 
 def _ds(config: Config) -> Iterator[Violation]:

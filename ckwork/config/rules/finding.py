@@ -29,8 +29,12 @@ class Finding:
     severity: str = "error"
 
     def __str__(self) -> str:
-        changes = ", ".join(f"{name}={value!r}" for name, value in (self.fix or {}).items())
-        return f"[{self.rule}] {self.message}" + (f" Fix: replace({changes})." if changes else "")
+        return f"[{self.rule}] {self.message}" + (f" Fix: replace({as_keywords(self.fix)})." if self.fix else "")
+
+
+def as_keywords(changes: Mapping[str, Any]) -> str:
+    """Changes as they are written in a call."""
+    return ", ".join(f"{name}={value!r}" for name, value in changes.items())
 
 
 class Refused(BadValue):

@@ -9,6 +9,7 @@ from ckwork.config.config import Config
 from ckwork.config.instruction import step_of, steps_for, steps_of_shape
 from ckwork.config.rules.finding import Violation
 from ckwork.config.rules.shapes import narrower, nearest_multiples, smaller_tiles
+from ckwork.config.search import Fields
 from ckwork.hardware.targets import Target
 
 MAX_BLOCKS = 2**31 - 1
@@ -29,7 +30,7 @@ def on_target(config: Config, target: Target) -> Iterator[Violation]:
         message = (
             f"A block needs {config.lds_bytes:,} bytes of LDS, but {target.name} gives it {target.lds_per_block:,}."
         )
-        fixes: list[dict[str, object]] = [
+        fixes: list[Fields] = [
             {"m_repeat_per_shuffle": 1, "n_repeat_per_shuffle": 1},
             {"lds_swizzle": "xor", "a_lds_extra": 0, "b_lds_extra": 0},
             *({"num_prefetch": depth} for depth in range(config.num_prefetch - 1, 1, -1)),
@@ -60,6 +61,10 @@ def _instruction(config: Config, target: Target) -> Iterator[Violation]:
 
 
 def on_problem(config: Config, m: int, n: int, k: int, k_batch: int) -> Iterator[Violation]:
+    if k_batch > 1 and config.variant != "split_k":
+        message = f"k_batch is {k_batch}, but only split_k cuts K into slices, and this kernel is {config.variant}."
+        yield Violation("k_batch", message, [{"variant": "split_k"}])
+        k_batch = 1
     sizes = {"M": m, "N": n, "K": k}
     k_step = f"k_batch {k_batch} x k_per_block" if k_batch > 1 else "k_per_block"
     for dimension, field, step in (

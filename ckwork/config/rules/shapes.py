@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 from ckwork.config import geometry, search
 from ckwork.config.config import Config
@@ -16,6 +17,8 @@ MAX_ACCUMULATORS = 256
 MAX_ELEMENTS_PER_THREAD = 512
 MAX_K_PER_BLOCK = 512
 _AXIS_NAMES = ("K0", "rows", "K1")
+
+Search = Callable[[], Fields]  # run only once a rule is broken
 
 
 def violations(config: Config) -> Iterator[Violation]:
@@ -47,7 +50,7 @@ def _times(lengths: tuple[int, ...]) -> str:
 
 
 def _tile(config: Config) -> Iterator[Violation]:
-    retiled = search.tiling(config, {})
+    retiled = partial(search.tiling, config, {})
     divides = True
     for axis in "mn":
         length, side, repeat = (
@@ -60,7 +63,7 @@ def _tile(config: Config) -> Iterator[Violation]:
                 f"{axis}_per_instruction {side} = {side * repeat}, which leaves {length % (side * repeat)}."
             )
             resized = nearest_multiples(f"{axis}_per_block", length, side * repeat)
-            yield Violation(f"{axis}_waves", message, [retiled, *resized])
+            yield Violation(f"{axis}_waves", message, [retiled(), *resized])
 
     needed = geometry.threads_needed(config)
     if divides and needed != config.block_size:
@@ -68,28 +71,28 @@ def _tile(config: Config) -> Iterator[Violation]:
             f"block_size is {config.block_size}, but the tile and repeats make {_times(geometry.waves(config))} "
             f"waves of {geometry.wave_size(config)} lanes = {needed} threads."
         )
-        yield Violation("block_size", message, [{"block_size": needed}, retiled])
+        yield Violation("block_size", message, [{"block_size": needed}, retiled()])
     if config.block_size > MAX_BLOCK_SIZE:
         message = f"block_size is {config.block_size}, but a block has at most {MAX_BLOCK_SIZE} threads."
-        yield Violation("block_too_large", message, [retiled, {"block_size": 256}])
+        yield Violation("block_too_large", message, [retiled(), {"block_size": 256}])
     if (accumulators := geometry.accumulators_per_lane(config)) > MAX_ACCUMULATORS:
         message = (
             f"Each lane would hold {accumulators} sums, but it can name only {MAX_ACCUMULATORS} registers for them."
         )
-        yield Violation("accumulators", message, [retiled, *smaller_tiles(config)])
+        yield Violation("accumulators", message, [retiled(), *smaller_tiles(config)])
     if config.k_per_block > MAX_K_PER_BLOCK:
         message = f"k_per_block is {config.k_per_block}, but the unrolled K step is limited to {MAX_K_PER_BLOCK}."
         yield Violation("k_per_block", message, [{"k_per_block": depth} for depth in (MAX_K_PER_BLOCK, 128, 64, 32)])
 
 
-def _vector(field: str, width: int, room: int, of_what: str, resolved: Fields) -> Iterator[Violation]:
+def _vector(field: str, width: int, room: int, of_what: str, resolved: Search) -> Iterator[Violation]:
     if width not in VECTOR_WIDTHS:
         yield Violation(
             field, f"{field} is {width}, but a vector has 1, 2, 4, 8 or 16 elements.", narrower(field, width)
         )
     elif room % width:
         message = f"{field} is {width}, which doesn't divide {of_what}, {room}."
-        yield Violation(field, message, [*narrower(field, width), resolved])
+        yield Violation(field, message, [*narrower(field, width), resolved()])
 
 
 def _cluster(
@@ -98,7 +101,7 @@ def _cluster(
     whole: tuple[int, ...],
     of_what: str,
     config: Config,
-    resolved: Fields,
+    resolved: Search,
 ) -> Iterator[Violation]:
     threads = math.prod(cluster)
     if any(length % count for length, count in zip(whole, cluster, strict=True)):
@@ -112,7 +115,7 @@ def _cluster(
         )
     else:
         return
-    yield Violation(field, message, [resolved, *smaller_tiles(config)])
+    yield Violation(field, message, [resolved(), *smaller_tiles(config)])
 
 
 def _block_copy(config: Config, side: Operand) -> Iterator[Violation]:
@@ -124,7 +127,7 @@ def _block_copy(config: Config, side: Operand) -> Iterator[Violation]:
         yield Violation(f"{name}k1", message, narrower(f"{name}k1", side.k1))
 
     load, load_field = side.src_scalar_per_vector, f"{name}_src_scalar_per_vector"
-    resolved = search.block_copy(config, side, {}, search.widest_vector(side.dtype))
+    resolved = partial(search.block_copy, config, side, {}, search.widest_vector(side.dtype))
     if side.src_vector_dim != side.contiguous_axis and load > 1:
         message = (
             f"{name}_src_vector_dim is {side.src_vector_dim} ({_AXIS_NAMES[side.src_vector_dim]}), but "
@@ -155,7 +158,7 @@ def _shuffle(config: Config) -> Iterator[Violation]:
             return  # without whole passes there is no patch to check against
 
     rows, columns = geometry.shuffle_patch(config)
-    resolved = search.shuffle_cluster(config, {}, search.widest_vector(config.c_dtype))
+    resolved = partial(search.shuffle_cluster, config, {}, search.widest_vector(config.c_dtype))
     yield from _cluster(
         "c_cluster_lengths",
         config.c_cluster_lengths,

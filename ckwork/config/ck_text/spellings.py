@@ -1,0 +1,58 @@
+"""The names that CK's headers and instance files give to types, layouts, enums and ops."""
+
+from __future__ import annotations
+
+from ckwork.config.fields import GEMM_SPECS
+
+# The first spelling of each is the one that we write. bhalf_t is an unsigned short, and compilers print it so.
+_DTYPE_SPELLINGS = {
+    "f16": ("ck::half_t", "F16", "FP16", "_Float16", "half", "__half", "fp16_t"),
+    "bf16": ("ck::bhalf_t", "BF16", "ushort", "unsigned short", "__bf16", "bf16_t"),
+    "f32": ("float", "F32", "FP32"),
+    "f8": ("ck::f8_t", "F8", "FP8", "f8_fnuz_t", "f8_ocp_t"),
+    "i8": ("int8_t", "I8", "INT8", "signed char"),
+    "u8": ("uint8_t", "U8", "unsigned char"),
+    "i32": ("int32_t", "I32", "INT32", "int", "index_t"),
+}
+CPP_DTYPES = {dtype: names[0] for dtype, names in _DTYPE_SPELLINGS.items()}
+DTYPES = {name.removeprefix("ck::"): dtype for dtype, names in _DTYPE_SPELLINGS.items() for name in (*names, dtype)}
+UNSUPPORTED_DTYPES = ("F64", "double", "BF8", "bf8_t", "I4", "int4_t", "pk_i4_t", "F4", "f4_t", "TF32", "tf32_t")
+
+CPP_LAYOUTS = {"row": "ck::tensor_layout::gemm::RowMajor", "col": "ck::tensor_layout::gemm::ColumnMajor"}
+LAYOUTS = {"Row": "row", "RowMajor": "row", "row": "row", "Col": "col", "ColumnMajor": "col", "col": "col"}
+
+# Members in the order of their values.
+ENUMS = {
+    "GemmSpecialization": GEMM_SPECS,
+    "LoopScheduler": ("Default", "Interwave"),
+    "PipelineVersion": ("v1", "v2", "v4", "weight_only"),
+}
+ENUM_OF = {"gemm_spec": "GemmSpecialization", "loop_scheduler": "LoopScheduler", "pipeline": "PipelineVersion"}
+CPP_ENUMS = {
+    "gemm_spec": "ck::tensor_operation::device::GemmSpecialization",
+    "loop_scheduler": "ck::LoopScheduler",
+    "pipeline": "ck::PipelineVersion",
+}
+
+CPP_OPS = "ck::tensor_operation::element_wise"
+OP_ALIASES = {
+    "AlphaBetaAdd": "Bilinear",
+    "Mul_Clamp": "Activation_Mul_Clamp<PassThrough>",
+    "Relu_Mul_Clamp": "Activation_Mul_Clamp<Relu>",
+    "Add_Mul_Clamp": "Add_Activation_Mul_Clamp<PassThrough>",
+    "Add_Relu_Mul_Clamp": "Add_Activation_Mul_Clamp<Relu>",
+}
+
+SEQUENCES = ("S", "Sequence")
+TUPLES = ("Tuple", "tuple")
+ARITHMETIC = "+"  # no qualifier can be spelt so; it marks a name that was used as a number
+
+
+def is_enabled_by_default(macro: str) -> bool:
+    """Whether a default build of CK sets `macro` to 1."""
+    return macro.startswith("CK_ENABLE_") or macro in (
+        "CK_EXPERIMENTAL_INTER_WAVE_INSTANCES",
+        "CK_EXPERIMENTAL_PIPELINE_V2_INSTANCES",
+        "CK_USE_XDL",
+        "CK_USE_WMMA",
+    )

@@ -1,0 +1,87 @@
+"""Config.to_ck: the C++ type of an instance, with each argument named in a comment."""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import Any
+
+from ckwork.config.ck_text import spellings
+from ckwork.config.ck_text.device_ops import FPA_INTB, V2R4, DeviceOp, device_op_of
+from ckwork.config.ck_text.params import config_of, params_of
+from ckwork.config.config import Config
+from ckwork.config.ops import input_op, output_op
+from ckwork.config.rules.finding import as_keywords
+from ckwork.errors import BadValue
+
+_ROUNDS = 6  # mending one field can move another, but only a few times
+
+
+def to_ck(config: Config, strict: bool = True) -> str:
+    nearest, changes = _nearest_in_ck(config)
+    op = device_op_of(nearest)
+    ours = config.fields()
+    extras = [f"{field}={ours[field]!r} (CK has {value!r})" for field, value in changes.items() if ours[field] != value]
+    if extras and strict:
+        raise BadValue(
+            f"CK's {op.name} can't express {', '.join(extras)}. "
+            f"Use replace({as_keywords(changes)}) first, or to_ck(strict=False), which notes what it drops."
+        )
+    notes = [f"// Dropped, because CK can't express it: {extra}" for extra in extras]
+    if op is V2R4:
+        notes.append("// CK removed this op in September 2022.")
+    params = params_of(nearest)
+    ends = [*[","] * (len(params) - 1), ">"]
+    arguments = [_cpp(op, name, value) + end for (name, value), end in zip(params.items(), ends, strict=True)]
+    width = max(map(len, arguments))
+    lines = [f"    {text:{width}} // {name}" for text, name in zip(arguments, op.parameters.values(), strict=True)]
+    return "\n".join([*notes, f"ck::tensor_operation::device::{op.name}<", *lines, ""])
+
+
+def _nearest_in_ck(config: Config) -> tuple[Config, dict[str, Any]]:
+    """The nearest config that CK can express, and the changes that `replace` needs to make it."""
+    nearest = config
+    changes: dict[str, Any] = {}
+    for _ in range(_ROUNDS):
+        if not (needed := _changes_needed(nearest)):
+            return nearest, changes
+        changes |= needed
+        nearest = config.replace(**changes)
+    return dataclasses.replace(nearest, **_changes_needed(nearest)), changes | _changes_needed(nearest)
+
+
+def _changes_needed(config: Config) -> dict[str, Any]:
+    op = device_op_of(config)
+
+    def unlike(wanted: dict[str, Any]) -> dict[str, Any]:
+        return {field: value for field, value in wanted.items() if getattr(config, field) != value}
+
+    # These come first, because many other fields follow from them.
+    wanted: dict[str, Any] = {"mainloop": "portable", "instruction": op.instruction, "lds_swizzle": "none"}
+    wanted |= {"c_layout": "row", "epilogue": "direct" if op is V2R4 else "c_shuffle"}
+    wanted |= {field: "PassThrough" for field in ("a_op", "b_op") if not input_op(field, getattr(config, field)).is_ck}
+    if not output_op(config.op).is_ck or (output_op(config.op).num_d and "ds_dtypes" not in op.parameters):
+        wanted["op"] = "PassThrough"
+    if op is FPA_INTB:
+        wanted |= {"b_dtype": "u8"} if config.b_dtype == "i8" else {}
+        wanted |= {} if config.scale_dtype else {"scale_dtype": "f16"}
+    if not op.counts_extra_rows:
+        wanted |= {field: min(1, getattr(config, field)) for field in ("a_lds_extra", "b_lds_extra")}
+    return unlike(wanted) or unlike(config_of(op, params_of(config)).fields())
+
+
+def _cpp(op: DeviceOp, name: str, value: Any) -> str:
+    if name.startswith("ds_"):
+        return f"ck::Tuple<{', '.join(_cpp(op, name.removeprefix('ds')[:-1], entry) for entry in value)}>"
+    if isinstance(value, list):
+        return f"ck::Sequence<{', '.join(map(str, value))}>"
+    if name.endswith("_dtype"):
+        return spellings.CPP_DTYPES[value]
+    if name.endswith("_layout"):
+        return spellings.CPP_LAYOUTS[value]
+    if name.endswith("_op"):
+        return "<".join(f"{spellings.CPP_OPS}::{part}" for part in value.split("<"))
+    if name in spellings.CPP_ENUMS:
+        return f"{spellings.CPP_ENUMS[name]}::{value}"
+    if name.endswith("_lds_extra") and not op.counts_extra_rows:
+        return "true" if value else "false"
+    return str(value)

@@ -1,0 +1,64 @@
+"""A Config as versioned JSON."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+from ckwork.config.config import FIELD_NAMES, Config
+from ckwork.config.fields import checked_field
+from ckwork.errors import BadValue, Error
+from ckwork.files import FilePath, checked_path, read_text, write_atomically
+
+FORMAT = "ckwork.config"
+VERSION = 1
+MAX_BYTES = 1_000_000
+
+
+def to_json(config: Config) -> str:
+    """A field on each line, so that two files compare well."""
+    fields = ",\n".join(f'    "{name}": {json.dumps(value)}' for name, value in config.fields().items())
+    return f'{{\n  "format": "{FORMAT}",\n  "version": {VERSION},\n  "fields": {{\n{fields}\n  }}\n}}\n'
+
+
+def from_json(text: str, source: str = "The text") -> Config:
+    """`source` is what errors call the text."""
+    try:
+        saved = json.loads(text.removeprefix("\ufeff"), object_pairs_hook=_without_repeats)
+    except (ValueError, RecursionError) as error:
+        raise BadValue(
+            f"{source} is not a saved Config, because its JSON is not valid: {error}. For C++, use Config.from_ck."
+        ) from None
+    if not isinstance(saved, dict) or saved.get("format") != FORMAT or not isinstance(saved.get("fields"), dict):
+        raise BadValue(f'{source} is not a saved Config: it lacks "format": "{FORMAT}", or its "fields".')
+    if type(version := saved.get("version")) is not int or version != VERSION:
+        raise BadValue(
+            f"{source} has format version {version!r}, but this ckwork reads version {VERSION}. "
+            "If it came from a newer ckwork, upgrade."
+        )
+    try:
+        fields = {name: checked_field(name, value) for name, value in saved["fields"].items()}
+    except Error as error:
+        raise BadValue(f"{source} has a bad field. {error}") from None
+    # A default in place of a lost field would quietly make another kernel.
+    if missing := [name for name in FIELD_NAMES if name not in fields]:
+        raise BadValue(f"{source} lacks the fields {', '.join(missing)}. Put them back, or save it again.")
+    return Config(**fields)
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in found:
+            raise ValueError(f"{key!r} is there twice")
+        found[key] = value
+    return found
+
+
+def save(config: Config, path: FilePath) -> None:
+    write_atomically(path, to_json(config).encode())
+
+
+def load(path: FilePath) -> Config:
+    """The Config that `config.save(path)` wrote."""
+    return from_json(read_text(path, MAX_BYTES), repr(str(checked_path(path))))

@@ -1,0 +1,64 @@
+"""Reading and writing users' files, with errors that name the file."""
+
+from __future__ import annotations
+
+import codecs
+import contextlib
+import os
+import secrets
+import shutil
+from pathlib import Path
+
+from ckwork.errors import BadFile, BadType, BadValue
+
+FilePath = str | os.PathLike[str]
+
+
+def checked_path(path: object) -> Path:
+    if not isinstance(path, str | os.PathLike) or not isinstance(name := os.fspath(path), str):
+        raise BadType(f"path must be a string or a Path, not {type(path).__name__}.")
+    if not name or "\0" in name:
+        raise BadValue(f"path must name a file, not {name!r}.")
+    return Path(os.path.expanduser(name))  # noqa: PTH111 (Path's own raises for a name such as ~draft.json)
+
+
+def read_text(path: FilePath, max_bytes: int) -> str:
+    """The file's text, however an editor encoded it."""
+    file = checked_path(path)
+    try:
+        with file.open("rb") as stream:
+            data = stream.read(max_bytes + 1)
+    except OSError as error:
+        raise BadFile(f"Can't read {str(file)!r}: {error.strerror}.") from None
+    return decoded(data, max_bytes, repr(str(file)))
+
+
+def decoded(data: bytes, max_bytes: int, source: str) -> str:
+    """UTF-8, or the UTF-16 that Windows tools write. Other encodings can spoil only comments, so they pass."""
+    if len(data) > max_bytes:
+        raise BadValue(f"{source} is over the limit of {max_bytes / 1e6:g} MB.")
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return data.decode("utf-16", errors="replace")
+    return data.decode("utf-8-sig", errors="replace")
+
+
+def write_atomically(path: FilePath, data: bytes) -> None:
+    """Readers see the old file or the whole new one, even if this process dies."""
+    named = checked_path(path)
+    file = Path(os.path.realpath(named))  # a link stays a link
+    draft = file.parent / f".ckwork-{secrets.token_hex(8)}.tmp"
+    try:
+        if file.exists() and not file.is_file():
+            raise OSError(0, "It is a folder or a device. Name a file")
+        with draft.open("xb") as stream:
+            stream.write(data)
+            stream.flush()
+            os.fsync(stream.fileno())
+        if file.exists():
+            shutil.copymode(file, draft)
+        draft.replace(file)
+    except OSError as error:
+        raise BadFile(f"Can't write {str(named)!r}: {error.strerror}.") from None
+    finally:
+        with contextlib.suppress(OSError):
+            draft.unlink()

@@ -1,0 +1,101 @@
+"""ck.explain: every rule that a kernel breaks on a GPU and a problem, and what is legal but slow about it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from ckwork.config.config import Config
+from ckwork.config.retarget import errors_on, for_family
+from ckwork.config.rules import Finding, Sizes, trials, violations
+from ckwork.errors import BadType, BadValue, whole_number
+from ckwork.hardware.targets import Target, target
+from ckwork.model.slow_choices import CHECKS, Job
+
+_HOME_OF = {"mfma": "gfx942", "wmma": "gfx1100", "mma": "sm_90", "wgmma": "sm_90"}
+
+
+@dataclass(frozen=True, repr=False)
+class Verdict:
+    """What `explain` found. `config` is the kernel that would run, and each fix is for the one that was `given`."""
+
+    given: Config
+    config: Config
+    arch: str
+    sizes: Sizes
+    findings: list[Finding]
+
+    @property
+    def ok(self) -> bool:
+        """Whether `gemm` accepts it. Warnings don't count."""
+        return all(finding.severity != "error" for finding in self.findings)
+
+    @property
+    def headline(self) -> str:
+        counts = {kind: sum(f.severity == kind for f in self.findings) for kind in ("error", "warning")}
+        found = " and ".join(f"{count} {kind}{'s' * (count > 1)}" for kind, count in counts.items() if count)
+        problem = f"{' x '.join(map(str, self.sizes))} on {self.arch}"
+        return f"This {self.config.variant} kernel {'runs' if self.ok else 'is refused for'} {problem}" + (
+            f", with {found}." if found else "."
+        )
+
+    @property
+    def note(self) -> str:
+        """How the kernel was retargeted, or "" if it wasn't."""
+        if self.config == self.given:
+            return ""
+        moved = self.config
+        return (
+            f"It was laid out for {self.given.instruction}, so it is retargeted first: {moved.instruction} "
+            f"{moved.m_per_instruction} x {moved.n_per_instruction} on {moved.block_size} threads."
+        )
+
+    def __repr__(self) -> str:
+        findings = (f"  {finding.severity}: {finding}" for finding in self.findings)
+        return "\n".join([f"{self.headline} {self.note}".strip(), *findings])
+
+
+def explain(config: Config, m: int, n: int, k: int, arch: str | None = None, k_batch: int = 1) -> Verdict:
+    """Whether `gemm` runs `config` for an m x n x k product on `arch`, with every reason why not, and warnings.
+
+    `arch` defaults to CKWORK_ARCH, or else to a GPU that has the config's instruction.
+    """
+    if not isinstance(config, Config):
+        raise BadType(
+            f"config must be a Config, not {type(config).__name__}. Make one with Config.preset or Config.from_ck."
+        )
+    sizes = whole_number("m", m, 0, 2**31 - 1), whole_number("n", n, 0, 2**31 - 1), whole_number("k", k, 0, 2**31 - 1)
+    job = Job(target_for(config, arch), sizes, whole_number("k_batch", k_batch, 1, 2**31 - 1))
+    errors = errors_on(config, *job)
+    warnings = _warnings(config, job, {error.rule for error in errors}) if all(sizes) else ()
+    return Verdict(config, for_family(config, job.gpu), job.gpu.name, sizes, [*errors, *warnings])
+
+
+def target_for(config: Config, arch: str | None) -> Target:
+    if arch is not None:
+        return target(arch)
+    try:
+        return target(os.environ.get("CKWORK_ARCH") or _HOME_OF[config.instruction])
+    except BadValue as error:
+        raise BadValue(f"CKWORK_ARCH is not usable. {error}") from None
+
+
+def _warnings(config: Config, job: Job, errors: set[str]) -> Iterator[Finding]:
+    moved = for_family(config, job.gpu)
+    found = [list(check(moved, job)) for check in CHECKS]
+
+    def is_better(mended: Config, rule: str, rank: int) -> bool:
+        mended = for_family(mended, job.gpu)
+        if any(violation.rule not in errors for violation in violations(mended, *job)):
+            return False
+        for check, before in zip(CHECKS[: rank + 1], found, strict=False):
+            bearable = {warning.rule for warning in before} - {rule}
+            if any(warning.rule not in bearable for warning in check(mended, job)):
+                return False
+        return True
+
+    for rank, warnings in enumerate(found):
+        for warning in warnings:
+            fixes = (fix for fix, mended in trials(config, moved, warning) if is_better(mended, warning.rule, rank))
+            yield Finding(warning.rule, warning.message, next(fixes, None), "warning")
