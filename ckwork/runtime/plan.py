@@ -1,0 +1,143 @@
+"""Everything about a launch that doesn't depend on where the arrays are. It is worked out once per kind of call."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+from ckwork.config import geometry
+from ckwork.config.config import Config
+from ckwork.config.rules import require_legal
+from ckwork.errors import BadValue
+from ckwork.hardware.targets import Target
+from ckwork.model import choose
+from ckwork.model.residency import resident_blocks
+from ckwork.model.stream_k import StreamKPlan, stream_k_plan
+from ckwork.runtime.config_header import kernel_source
+from ckwork.runtime.layout import Placement, place
+from ckwork.runtime.operands import Operands, checked_shapes
+from ckwork.runtime.request import Request, check_ds_count
+from ckwork.runtime.selection import Placements, place_all, select_config
+
+SUM_BYTES = COUNTER_BYTES = 4
+
+
+@dataclass(frozen=True)
+class LaunchPlan:
+    config: Config
+    target: Target
+    sizes: tuple[int, int, int]
+    matrices: Placements
+    scale: Placement | None
+    num_cu: int
+    occupancy: int
+    k_batch: int
+    stream_k: StreamKPlan | None
+    notes: tuple[str, ...]
+
+    @cached_property
+    def source(self) -> str:
+        return kernel_source(self.config, self.target)
+
+    @cached_property
+    def tiles(self) -> int:
+        return geometry.tile_count(self.config, *self.sizes[:2])
+
+    @cached_property
+    def grid_size(self) -> int:
+        if self.stream_k:
+            return self.stream_k.grid_size
+        blocks = self.tiles * self.k_batch
+        return min(blocks, self.num_cu * self.occupancy) if self.config.mainloop == "hopper" else blocks
+
+    @cached_property
+    def dynamic_lds(self) -> int:
+        """AMD's is static, because CuPy can't raise the dynamic limit there. A ticket needs a word even with no slabs."""
+        return 0 if self.target.is_amd else max(16, self.config.lds_bytes)
+
+    @cached_property
+    def shares_tiles(self) -> bool:
+        return self.k_batch > 1 or bool(self.stream_k and self.stream_k.sk_num_blocks)
+
+    @cached_property
+    def workspace(self) -> tuple[int, int]:
+        """Bytes of partial sums, and of counters: one for each shared tile, and one for stream-K's tickets."""
+        if not self.shares_tiles or self.config.strategy == "Atomic":
+            return 0, 0
+        buffers, counters = self.tiles * self.k_batch, self.tiles
+        if self.stream_k:
+            buffers, counters = self.stream_k.total_acc_buffers, self.stream_k.sk_tiles + 1
+        return buffers * self.config.m_per_block * self.config.n_per_block * SUM_BYTES, counters * COUNTER_BYTES
+
+    @property
+    def padded_flops(self) -> int:
+        """The work that the kernel does, zeros included. Even K = 0 costs each tile a pass."""
+        config = self.config
+        iterations = max(1, geometry.k_iterations(config, self.sizes[2], self.k_batch)) * self.k_batch
+        return 2 * self.tiles * iterations * math.prod((config.m_per_block, config.n_per_block, config.k_per_block))
+
+
+@lru_cache(maxsize=512)
+def plan_launch(request: Request, given: Operands, target: Target, device_cus: int) -> LaunchPlan:
+    operands = checked_shapes(given)
+    check_ds_count(request.op, len(operands.ds))
+    sizes, num_cu = operands.sizes, request.num_cu or device_cus
+    config = select_config(request, operands, target, num_cu)
+    occupancy = request.occupancy or resident_blocks(config, target)
+
+    k_batch = request.k_batch or 1
+    if config.variant == "split_k" and not (request.k_batch or isinstance(request.kernel, Config)):
+        k_batch = choose.choose_k_batch(config, sizes, target, num_cu, occupancy)
+    require_legal(config, target, sizes, k_batch)
+
+    matrices = place_all(config, operands, target)
+    return LaunchPlan(
+        config=config,
+        target=target,
+        sizes=sizes,
+        matrices=matrices,
+        scale=operands.scale and place(operands.scale, "row"),
+        num_cu=num_cu,
+        occupancy=occupancy,
+        k_batch=k_batch,
+        stream_k=_plan_stream_k(request, config, sizes, num_cu, occupancy) if config.variant == "stream_k" else None,
+        notes=tuple(_notes(request, config, target, matrices)),
+    )
+
+
+def _plan_stream_k(
+    request: Request, config: Config, sizes: tuple[int, int, int], num_cu: int, occupancy: int
+) -> StreamKPlan:
+    m, n, k = sizes
+    fields = ("m_per_block", "n_per_block", "k_per_block", "strategy", "m01", "groups")
+    plan = stream_k_plan(
+        m=m,
+        n=n,
+        k=k,
+        num_cu=num_cu,
+        occupancy=occupancy,
+        sk_blocks=request.sk_blocks,
+        planner=request.planner or "ck",
+        **{name: getattr(config, name) for name in fields},
+    )
+    if max(plan.sk_total_iters, plan.grid_size) >= 2**30:
+        raise BadValue(
+            f"planner {plan.planner!r} would share {plan.sk_total_iters:,} iterations in a grid of "
+            f"{plan.grid_size:,} blocks, too many to count in an int. Use larger tiles, or planner='ck'."
+        )
+    return plan
+
+
+def _notes(request: Request, config: Config, target: Target, matrices: Placements) -> list[str]:
+    notes = []
+    if isinstance(request.kernel, Config) and request.kernel.instruction != config.instruction:
+        notes.append(
+            f"The kernel was retargeted from {request.kernel.instruction} to {config.instruction} for {target.name}."
+        )
+    named = {"a": matrices.a, "b": matrices.b, "out": matrices.c} | {f"ds[{i}]": d for i, d in enumerate(matrices.ds)}
+    for name, matrix in named.items():
+        if matrix.is_rearranged:
+            order = "row" if matrix.layout == "row" else "column"
+            notes.append(f"{name} went through a {order}-major copy, because this kernel can't address it as it lies.")
+    return notes

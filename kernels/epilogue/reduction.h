@@ -1,0 +1,47 @@
+// Partial sums, parked in global memory until one block adds them up.
+//
+// They stay 32 bits wide and are added in a fixed order, so the result is the same on every run, and
+// the op sees only the total. The block that adds them has the same lanes as those that made them.
+// So a buffer is simply the accumulators in register order: perfectly coalesced, and no shuffle is needed.
+#pragma once
+#include "target/target.h"
+
+namespace ck {
+
+struct Workspace {
+    void* buffers;  // a tile's worth of sums each
+    int* counters;  // zeroed by the host before each launch
+};
+
+template <class Cfg, class Sums> struct Partials {
+    using Type = Wide<typename Sums::Type>;
+    static constexpr int width = 4, per_buffer = Cfg::m_per_block * Cfg::n_per_block, threads = per_buffer / Sums::size;
+    Workspace workspace;
+
+    CK_DEVICE void save(int buffer, const Sums& acc) const {
+        CK_UNROLL for (int first = 0; first < Sums::size; first += width) {
+            Vec<Type, width> vector{};
+            CK_UNROLL for (int i = 0; i < width; i++) vector.set(i, widen(acc[first + i]));
+            store(at(buffer, first), vector);
+        }
+    }
+
+    CK_DEVICE Sums total(int first_buffer, int count) const {
+        Type sums[Sums::size] = {};
+        for (int buffer = first_buffer; buffer < first_buffer + count; buffer++)
+            CK_UNROLL for (int first = 0; first < Sums::size; first += width) {
+                const Vec<Type, width> vector = load<width>(at(buffer, first));
+                CK_UNROLL for (int i = 0; i < width; i++) sums[first + i] += vector[i];
+            }
+        Sums acc{};
+        CK_UNROLL for (int i = 0; i < Sums::size; i++) acc.set(i, convert<typename Sums::Type>(sums[i]));
+        return acc;
+    }
+
+  private:
+    CK_DEVICE Type* at(int buffer, int first) const {
+        return static_cast<Type*>(workspace.buffers) + i64(buffer) * per_buffer + first * threads + threadIdx.x * width;
+    }
+};
+
+}  // namespace ck

@@ -1,0 +1,74 @@
+// The two ways in which A or B reaches the matrix instruction. A pipeline sees only three verbs:
+//
+//     read(iteration)   start loading a slab from global memory into registers
+//     write(registers)  make that slab the current one
+//     fragments(step)   this lane's part of the current slab
+#pragma once
+#include "mainloop/block_copy.h"
+#include "mainloop/fragments.h"
+
+namespace ck {
+
+// The block loads each element once, and every wave that needs it reads it from LDS.
+template <class Cfg, class Side, class Transform = ApplyInputOp<Side>> struct ThroughLds {
+    using Copy = BlockCopy<Cfg, Side>;
+    using Registers = typename Copy::Registers;
+    static constexpr bool uses_lds = true;
+
+    Panel<Cfg, Side> panel;
+    LdsSlab<Side> slab;
+    Transform transform;
+
+    CK_DEVICE ThroughLds(const Problem<Cfg>& problem, Tile tile, u8* lds, Transform transform = {})
+        : panel(problem, tile), slab(lds), transform(transform) {}
+
+    CK_DEVICE Registers read(int iteration) const { return Copy::read(panel, iteration * Cfg::k_per_block); }
+
+    CK_DEVICE void write(const Registers& registers) { Copy::write(registers, panel, transform, slab); }
+
+    CK_DEVICE Fragments<Cfg, Side> fragments(int step) const {
+        constexpr int width = smaller(Side::k1, Cfg::k_pack);
+        return Fragments<Cfg, Side>::template gather<width>(step, [&](int row, int k) {
+            return load<width>(slab.at(row, k));
+        });
+    }
+};
+
+// When no other wave needs a wave's rows, LDS has nothing to share, and lanes load their own fragments.
+template <class Cfg, class Side> struct StraightToRegisters {
+    struct Registers {
+        Fragments<Cfg, Side> step[Fragments<Cfg, Side>::steps];
+    };
+    static constexpr bool uses_lds = false;
+
+    Panel<Cfg, Side> panel;
+    Registers current;
+
+    CK_DEVICE StraightToRegisters(const Problem<Cfg>& problem, Tile tile, u8* /* lds */) : panel(problem, tile) {}
+
+    CK_DEVICE Registers read(int iteration) const {
+        constexpr int width = smaller(Side::src_scalar_per_vector, Cfg::k_pack);
+        const auto fetch = [&](int row, int k_in_slab) {
+            const int k = iteration * Cfg::k_per_block + k_in_slab;
+            const auto loaded = panel.template load_or_zero<width>(row, k);
+            if constexpr (ApplyInputOp<Side>::keeps_bits) {
+                return loaded;
+            } else {
+                Vec<typename Side::LdsType, width> transformed{};
+                CK_UNROLL for (int i = 0; i < width; i++)
+                    if (panel.has_k(k)) transformed.set(i, ApplyInputOp<Side>{}(loaded[i], row));
+                return transformed;
+            }
+        };
+        Registers next;
+        CK_UNROLL for (int step = 0; step < Fragments<Cfg, Side>::steps; step++)
+            next.step[step] = Fragments<Cfg, Side>::template gather<width>(step, fetch);
+        return next;
+    }
+
+    CK_DEVICE void write(const Registers& registers) { current = registers; }
+
+    CK_DEVICE Fragments<Cfg, Side> fragments(int step) const { return current.step[step]; }
+};
+
+}  // namespace ck

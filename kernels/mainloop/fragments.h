@@ -1,0 +1,47 @@
+// The part of A or B that a lane hands to the matrix instruction: k_pack values of k for each of its rows.
+//
+// An instruction only needs its lanes to agree on which values of k they hold. So a group of lanes
+// takes long runs of k, which are wide reads, and one instruction's values are not consecutive.
+#pragma once
+#include "mainloop/waves.h"
+
+namespace ck {
+
+template <class Cfg, class Side> struct Fragments {
+    using Instruction = typename Cfg::Instruction;
+    using Input = typename Instruction::Input;
+    static constexpr int repeats = Side::is_a ? Cfg::m_repeat : Cfg::n_repeat;
+    static constexpr int rows = Side::is_a ? Instruction::a_rows : 1;
+    static constexpr int steps = Cfg::k_per_block / Instruction::k_groups / Cfg::k_pack;
+
+    Vec<Input, Cfg::k_pack> of[repeats][rows];
+
+    // Fills them for one step through the slab. fetch(row, k) gives Width consecutive values of k.
+    template <int Width, class Fetch> static CK_DEVICE Fragments gather(int step, Fetch fetch) {
+        Fragments fragments{};
+        CK_UNROLL for (int repeat = 0; repeat < repeats; repeat++)
+            CK_UNROLL for (int i = 0; i < rows; i++)
+                CK_UNROLL for (int part = 0; part < Cfg::k_pack / Width; part++) {
+                    const auto fetched = fetch(row_of(repeat, i), k_of(step * Cfg::k_pack + part * Width));
+                    // The two types differ only for f8 on a target that multiplies it as f16.
+                    const auto rounded = convert_all<typename Cfg::ComputeType>(fetched);
+                    fragments.of[repeat][i].set_part(part, convert_all<Input>(rounded));
+                }
+        return fragments;
+    }
+
+  private:
+    static CK_DEVICE int row_of(int repeat, int i) {
+        const int lane = Waves<Cfg>::lane();
+        return Side::is_a ? Waves<Cfg>::row(repeat) + Instruction::a_row(lane, i)
+                          : Waves<Cfg>::column(repeat) + Instruction::b_column(lane);
+    }
+
+    // This lane's `nth` value of k. The groups of lanes take runs of k_run in turn.
+    static CK_DEVICE int k_of(int nth) {
+        const int run = nth / Cfg::k_run * Instruction::k_groups + Instruction::k_group(Waves<Cfg>::lane());
+        return run * Cfg::k_run + nth % Cfg::k_run;
+    }
+};
+
+}  // namespace ck

@@ -1,0 +1,37 @@
+// A block that runs CK's main loop and epilogue. It works on every GPU, and is what AMD's run.
+#pragma once
+#include "epilogue/c_shuffle.h"
+#include "epilogue/direct_store.h"
+#include "mainloop/feeds.h"
+#include "mainloop/pipelines.h"
+
+namespace ck {
+
+template <class Cfg> struct PortableBlock {
+    using Arguments = Problem<Cfg>;
+    using Sums = Accumulators<Cfg>;
+
+    const Problem<Cfg>& problem;
+    u8* const lds = block_lds<Cfg::lds_bytes>();
+    bool lds_in_use = false;
+
+    explicit CK_DEVICE PortableBlock(const Problem<Cfg>& problem) : problem(problem) {}
+
+    // Here every thread both loads and multiplies. On Hopper some threads leave at this point, to do nothing but load.
+    template <class Segments> CK_DEVICE bool became_loader(const Segments&) const { return false; }
+
+    CK_DEVICE Sums multiply(Segment segment) {
+        if (lds_in_use) lds_barrier();  // slower waves may still be reading the previous segment
+        lds_in_use = true;
+        ThroughLds<Cfg, typename Cfg::A> a(problem, segment.tile, lds);
+        ThroughLds<Cfg, typename Cfg::B> b(problem, segment.tile, lds);
+        return k_loop<Cfg>(a, b, segment.k_range);
+    }
+
+    template <class Output> CK_DEVICE void write(const Sums& acc, const Output& output) const {
+        if constexpr (Cfg::direct_store) direct_store<Cfg>(acc, output);
+        else c_shuffle<Cfg>(acc, lds, output);
+    }
+};
+
+}  // namespace ck

@@ -1,0 +1,48 @@
+// Stream-K: CK's DeviceGemmXdlStreamK, after Osama et al., arXiv 2301.03598.
+//
+// When the tiles don't divide evenly among the CUs, the last wave of blocks leaves most of the GPU
+// idle. Stream-K shares out those leftover tiles by K iterations, so that all CUs finish together.
+// The other tiles go one to a block, as usual.
+#include "epilogue/outputs.h"
+#include "epilogue/reduction.h"
+#include "schedule/signals.h"
+#include "schedule/stream_k_plan.h"
+#include "config.h"  // generated: Cfg, the Config as constants, and Block, its main loop
+
+using namespace ck;
+
+extern "C" __global__ void CK_LAUNCH_BOUNDS(Cfg::block_size, Cfg::waves_per_simd)
+stream_k(const Block::Arguments problem, const StreamKPlan plan, const Workspace workspace) {
+    Block block(problem);
+    const Partials<Cfg, Block::Sums> partials{workspace};
+
+    // Reduction blocks wait for stream-K blocks. Numbering the blocks in the order in which they
+    // really start means that whatever a block waits for is already running.
+    const bool reduces = !Cfg::atomic && plan.sk_num_blocks > 0;
+    const int index = reduces ? take_ticket(workspace.counters + plan.sk_tiles, block.lds) : blockIdx.x;
+    const Role role = plan.role_of(index);
+
+    // These only round the stream-K blocks up to a whole wave of CUs.
+    if (role == Role::Padding) return;
+
+    if (reduces && role == Role::Reduction) {
+        const int tile = index - plan.reduction_start_block_idx;
+        const int first = plan.buffer_of(tile), count = plan.buffer_of(tile + 1) - first;
+        wait_for_arrivals(workspace.counters + tile, count);
+        return block.write(partials.total(first, count), Store<Cfg>{problem, TileMap<Cfg>(problem)[tile]});
+    }
+
+    const StreamKSegments<Cfg> segments(problem, plan, index);
+    for (int i = 0; i < segments.count(); i++) {
+        const Segment segment = segments[i];
+        const Block::Sums acc = block.multiply(segment);
+
+        if (role == Role::DataParallel) return block.write(acc, Store<Cfg>{problem, segment.tile});
+        if constexpr (Cfg::atomic) {
+            block.write(acc, AtomicAdd<Cfg>(problem, segment.tile));
+        } else {
+            partials.save(plan.buffer_of(segment.tile_index, segment.k_range.first), acc);
+            arrive(workspace.counters + segment.tile_index);
+        }
+    }
+}

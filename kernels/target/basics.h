@@ -1,0 +1,42 @@
+// The little that the kernels need of C++'s library. hipRTC and NVRTC don't have the real one.
+#pragma once
+
+#define CK_DEVICE __device__ __forceinline__
+// Registers have no addresses, so every loop over an array of them must be unrolled.
+#define CK_UNROLL _Pragma("unroll")
+
+namespace ck {
+
+using i8 = signed char;
+using u8 = unsigned char;
+using u16 = unsigned short;
+using i32 = int;
+using u32 = unsigned;
+using i64 = long long;
+using u64 = unsigned long long;
+
+template <class A, class B> constexpr bool is_same = false;
+template <class A> constexpr bool is_same<A, A> = true;
+
+template <bool First, class A, class B> struct Choice { using Type = A; };
+template <class A, class B> struct Choice<false, A, B> { using Type = B; };
+template <bool First, class A, class B> using Choose = typename Choice<First, A, B>::Type;
+
+template <class... Types> struct List {};
+
+// CK's S<...>: integers that are known at compile time.
+template <int... Values> struct Sequence {
+    static constexpr CK_DEVICE int at(int i) {
+        constexpr int values[] = {Values...};
+        return values[i];
+    }
+};
+
+constexpr CK_DEVICE int smaller(int a, int b) { return a < b ? a : b; }
+constexpr CK_DEVICE int larger(int a, int b) { return a < b ? b : a; }
+constexpr CK_DEVICE int ceil_div(int amount, int step) { return (u32(amount) + step - 1) / u32(step); }
+
+// Position `i` of `length` on trip `sweep` of a snaking walk, where every other trip runs backwards.
+constexpr CK_DEVICE int snake(int i, int length, int sweep) { return sweep % 2 ? length - 1 - i : i; }
+
+}  // namespace ck

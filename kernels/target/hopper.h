@@ -1,0 +1,66 @@
+// Hopper's own instructions: TMA, which copies whole boxes of a matrix, and wgmma, which multiplies straight from LDS.
+// Both run in the background. LDS is named by 32-bit addresses here.
+#pragma once
+#include "target/target.h"
+
+namespace ck::hopper {
+
+constexpr int warpgroup_size = 128;
+
+// TMA moves boxes whose rows are 128 bytes. In LDS it XORs each row's 16-byte chunks with the row's number mod 8.
+constexpr int row_bytes = 128, row_elements = 64, box_bytes = 64 * row_bytes;
+
+CK_DEVICE u32 lds_address(const void* pointer) { return __cvta_generic_to_shared(pointer); }
+
+// A barrier in LDS. A phase ends when the expected threads have arrived and the expected bytes have landed.
+struct Barrier {
+    u32 address;
+
+    CK_DEVICE void initialise(int arrivals) const {
+        asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(address), "r"(arrivals) : "memory");
+    }
+    CK_DEVICE void arrive() const { asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(address) : "memory"); }
+    CK_DEVICE void arrive_expecting(int bytes) const {
+        asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(address), "r"(bytes) : "memory");
+    }
+    CK_DEVICE void wait_for_phase(int parity) const {
+        asm volatile("{ .reg .pred done; retry: mbarrier.try_wait.parity.shared::cta.b64 done, [%0], %1; @!done bra retry; }"
+                     ::"r"(address), "r"(parity) : "memory");
+    }
+};
+
+// Ordinary writes to LDS must pass this fence before TMA or wgmma may read them.
+CK_DEVICE void show_lds_to_tma() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
+
+// A matrix's address, sizes and box, encoded by the driver. Beyond the edges, loads give zeros and stores are dropped.
+struct alignas(64) TensorMap {
+    u64 encoded[16];
+
+    CK_DEVICE void prefetch() const { asm volatile("prefetch.tensormap [%0];" ::"l"(this) : "memory"); }
+
+    CK_DEVICE void load_box(u32 to, int outer, int inner, Barrier landed) const {
+        asm volatile("cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%2, %3}], [%4];"
+                     ::"r"(to), "l"(this), "r"(inner), "r"(outer), "r"(landed.address) : "memory");
+    }
+    CK_DEVICE void store_box(u32 from, int outer, int inner) const {
+        asm volatile("cp.async.bulk.tensor.2d.global.shared::cta.bulk_group [%0, {%1, %2}], [%3]; cp.async.bulk.commit_group;"
+                     ::"l"(this), "r"(inner), "r"(outer), "r"(from) : "memory");
+    }
+};
+
+// Waits until at most `Pending` of this thread's TMA stores still have to read LDS.
+template <int Pending> CK_DEVICE void wait_for_stores() {
+    asm volatile("cp.async.bulk.wait_group.read %0;" ::"n"(Pending) : "memory");
+}
+
+// Writes four 8 x 8 blocks of a warp's results. Lanes 8i to 8i + 7 give the addresses of block i's rows.
+CK_DEVICE void store_blocks(u32 row_address, Words<4> blocks) {
+    asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};"
+                 ::"r"(row_address), "r"(blocks[0]), "r"(blocks[1]), "r"(blocks[2]), "r"(blocks[3]) : "memory");
+}
+
+// The warpgroups of a block can trade registers.
+template <int PerThread> CK_DEVICE void give_up_registers() { asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(PerThread)); }
+template <int PerThread> CK_DEVICE void take_registers() { asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(PerThread)); }
+
+}  // namespace ck::hopper

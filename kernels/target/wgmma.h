@@ -1,0 +1,54 @@
+// wgmma: 128 threads multiply 64 x 16 of A by 16 x N of B, both read from LDS, in the background.
+//
+// Warp w of the four gets rows 16w to 16w + 15 of the sums, laid out as a row of mma.sync's 16 x 8 results.
+#pragma once
+#include "target/hopper.h"
+
+namespace ck::hopper {
+
+// Tells wgmma where an operand starts, and that it lies as TMA left it: groups of 8 swizzled rows, and boxes of 64.
+CK_DEVICE u64 describe_operand(u32 address) {
+    constexpr u64 next_box = box_bytes / 16, next_8_rows = 8 * row_bytes / 16, swizzle_128_bytes = 1;
+    return (address & 0x3ffff) / 16 | next_box << 16 | next_8_rows << 32 | swizzle_128_bytes << 62;
+}
+
+CK_DEVICE void begin_multiplies() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
+CK_DEVICE void commit_multiplies() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
+
+// Waits until at most `Pending` committed batches are unfinished.
+template <int Pending> CK_DEVICE void wait_for_multiplies() {
+    asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(Pending) : "memory");
+}
+
+// The compiler doesn't know that the sums change in the background. This keeps it from using one too early.
+CK_DEVICE void pin(float& sum) { asm volatile("" : "+f"(sum)::"memory"); }
+
+// PTX wants every register written out.
+#define CK_NAMES_10(tens) "%" #tens "0, %" #tens "1, %" #tens "2, %" #tens "3, %" #tens "4, " \
+                          "%" #tens "5, %" #tens "6, %" #tens "7, %" #tens "8, %" #tens "9, "
+#define CK_NAMES_30 CK_NAMES_10() CK_NAMES_10(1) CK_NAMES_10(2)
+#define CK_NAMES_60 CK_NAMES_30 CK_NAMES_10(3) CK_NAMES_10(4) CK_NAMES_10(5)
+#define CK_NAMES_90 CK_NAMES_60 CK_NAMES_10(6) CK_NAMES_10(7) CK_NAMES_10(8)
+#define CK_NAMES_120 CK_NAMES_90 CK_NAMES_10(9) CK_NAMES_10(10) CK_NAMES_10(11)
+#define CK_SUMS_4(i) "+f"(sums[i]), "+f"(sums[i + 1]), "+f"(sums[i + 2]), "+f"(sums[i + 3])
+#define CK_SUMS_16(i) CK_SUMS_4(i), CK_SUMS_4(i + 4), CK_SUMS_4(i + 8), CK_SUMS_4(i + 12)
+#define CK_SUMS_32(i) CK_SUMS_16(i), CK_SUMS_16(i + 16)
+
+#define CK_WGMMA_OF(type, n, names, inputs, ...)                                                       \
+    asm volatile("wgmma.mma_async.sync.aligned.m64n" #n "k16.f32." #type "." #type " {" names "}, " inputs ";" \
+                 : __VA_ARGS__ : "l"(a), "l"(b), "n"(int(!AKContiguous)), "n"(int(!BKContiguous)))
+#define CK_WGMMA(n, ...)                                           \
+    if constexpr (N == n && is_same<T, f16>) CK_WGMMA_OF(f16, n, __VA_ARGS__); \
+    if constexpr (N == n && is_same<T, bf16>) CK_WGMMA_OF(bf16, n, __VA_ARGS__);
+
+// sums += A x B. The three 1s ask for exactly that: keep the old sums, and negate neither operand.
+template <class T, int N, bool AKContiguous, bool BKContiguous> CK_DEVICE void wgmma(float (&sums)[N / 2], u64 a, u64 b) {
+    CK_WGMMA(64, CK_NAMES_30 "%30, %31", "%32, %33, 1, 1, 1, %34, %35", CK_SUMS_32(0))
+    CK_WGMMA(128, CK_NAMES_60 "%60, %61, %62, %63", "%64, %65, 1, 1, 1, %66, %67", CK_SUMS_32(0), CK_SUMS_32(32))
+    CK_WGMMA(192, CK_NAMES_90 "%90, %91, %92, %93, %94, %95", "%96, %97, 1, 1, 1, %98, %99",
+             CK_SUMS_32(0), CK_SUMS_32(32), CK_SUMS_32(64))
+    CK_WGMMA(256, CK_NAMES_120 "%120, %121, %122, %123, %124, %125, %126, %127", "%128, %129, 1, 1, 1, %130, %131",
+             CK_SUMS_32(0), CK_SUMS_32(32), CK_SUMS_32(64), CK_SUMS_32(96))
+}
+
+}  // namespace ck::hopper
