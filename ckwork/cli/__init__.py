@@ -1,0 +1,53 @@
+"""The `ckwork` command.
+
+Each public module of this package is one command, and has a function of its own name. Those functions
+import what they need when they run, so that every command starts without the packages of the others.
+"""
+
+from __future__ import annotations
+
+import importlib
+import pkgutil
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+import ckwork
+from ckwork.errors import Error
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"ckwork {ckwork.__version__}")
+        raise typer.Exit
+
+
+def _ckwork(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and stop.")
+    ] = False,
+) -> None:
+    """A workbench for learning how fast GPU matrix multiplication works."""
+
+
+def make_app() -> typer.Typer:
+    # With markup off, brackets in a user's text are only brackets.
+    app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+    app.callback()(_ckwork)
+    for found in pkgutil.iter_modules(__path__):
+        if not found.name.startswith("_"):
+            module = importlib.import_module(f"{__name__}.{found.name}")
+            settings = getattr(module, "CONTEXT_SETTINGS", None)
+            app.command(context_settings=settings)(getattr(module, found.name))
+    return app
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run the command line, then exit. An error that ckwork raised on purpose needs no traceback."""
+    try:
+        make_app()(args=arguments, prog_name="ckwork")
+    except Error as error:
+        print(f"ckwork: {error}", file=sys.stderr)
+        sys.exit(1)
