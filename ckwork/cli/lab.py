@@ -1,0 +1,84 @@
+"""`ckwork lab`: hands out the notebooks and starts JupyterLab on them."""
+
+from __future__ import annotations
+
+import importlib.util
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ckwork.errors import BadFile, Unavailable
+from ckwork.files import checked_path, write_atomically
+from ckwork.resources import NOTEBOOKS
+
+CONTEXT_SETTINGS = {"ignore_unknown_options": True}
+DEFAULT_FOLDER = "ckwork-notebooks"
+_FIRST_NOTEBOOK = "00_tour.ipynb"
+
+
+def lab(
+    arguments: Annotated[list[str] | None, typer.Argument(metavar="FOLDER", hidden=True)] = None,
+    copy_only: Annotated[bool, typer.Option("--copy-only", help="Copy the notebooks, and start nothing.")] = False,
+) -> None:
+    """Open the notebooks in JupyterLab.
+
+    They are copied to FOLDER (by default ./ckwork-notebooks), where a file that exists is never replaced.
+    Other options, such as --port 9000, go to JupyterLab.
+    """
+    options = list(arguments or [])
+    folder = checked_path(options.pop(0) if options and not options[0].startswith("-") else DEFAULT_FOLDER)
+    copied, changed = copy_notebooks(folder)
+    print(f"The notebooks are in {folder.absolute()} ({len(copied)} new).")
+    for name in changed:
+        print(f"Kept your {name}. For a fresh copy, rename yours and run this again.")
+    if not copy_only:
+        _become_jupyterlab(folder, options)
+
+
+def copy_notebooks(folder: Path) -> tuple[list[Path], list[Path]]:
+    """Returns the files that were copied, and those that were there already and differ from ours."""
+    copied, changed = [], []
+    for original in sorted(NOTEBOOKS.rglob("*")):
+        name = original.relative_to(NOTEBOOKS)
+        if original.is_dir() or any(part.startswith((".", "__")) for part in name.parts):
+            continue
+        copy = folder / name
+        try:
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            if not os.path.lexists(copy):
+                write_atomically(copy, original.read_bytes())
+                copied.append(name)
+            elif not copy.is_file() or copy.read_bytes() != original.read_bytes():
+                changed.append(name)
+        except BadFile:
+            raise
+        except OSError as error:
+            cause = "A file has that name" if isinstance(error, FileExistsError) else error.strerror
+            raise BadFile(f"Can't copy the notebooks to {str(folder)!r}: {cause}. Name another FOLDER.") from None
+    return copied, changed
+
+
+def jupyterlab_command(folder: Path, options: list[str]) -> list[str]:
+    """Run inside `folder`. The token and the address stay as Jupyter's own settings have them."""
+    command = [sys.executable, "-m", "jupyterlab", *options]
+    is_root = hasattr(os, "geteuid") and os.geteuid() == 0  # as in most containers
+    if is_root and not any("allow-root" in option or "allow_root" in option for option in options):
+        command.append("--allow-root")
+    if (folder / _FIRST_NOTEBOOK).is_file() and not any("default_url" in option for option in options):
+        command.append(f"--LabApp.default_url=/lab/tree/{_FIRST_NOTEBOOK}")
+    return command
+
+
+def _become_jupyterlab(folder: Path, options: list[str]) -> None:
+    """JupyterLab replaces this process, so that Ctrl-C and other signals go straight to it."""
+    if importlib.util.find_spec("jupyterlab") is None:
+        raise Unavailable("JupyterLab isn't installed. Run: pip install jupyterlab")
+    command = jupyterlab_command(folder, options)
+    # The notebooks' kernels and terminals then find this environment first, though it was never activated.
+    os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)])
+    sys.stdout.flush()
+    os.chdir(folder)
+    os.execv(command[0], command)

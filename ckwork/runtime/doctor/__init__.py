@@ -1,0 +1,1 @@
+"""`ckwork doctor`."""
