@@ -14,7 +14,7 @@ DISPLAYS = {
     "ckwork.hardware.instructions.MatrixInstruction": "ckwork.widgets.displays:matrix_instruction",
     "ckwork.model.stream_k.StreamKPlan": "ckwork.widgets.displays:stream_k_plan",
     "ckwork.model.tile_map.TileMap": "ckwork.widgets.displays:tile_map",
-    "ckwork.runtime.run.Run": "ckwork.widgets.displays:run",
+    "ckwork.runtime.record.Run": "ckwork.widgets.displays:run",
 }
 
 

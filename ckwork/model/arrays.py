@@ -5,20 +5,15 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
+from ckwork.config.geometry import ceil_div, round_up
 from ckwork.errors import BadValue
+
+__all__ = ["Indices", "ceil_div", "count_up", "round_up"]
 
 Indices = NDArray[np.int64]
 
 # Listing more blocks than this would exhaust a small notebook server.
 MOST_LISTED = 2**21
-
-
-def ceil_div(value: int, divisor: int) -> int:
-    return -(-value // divisor)
-
-
-def round_up(value: int, multiple: int) -> int:
-    return ceil_div(value, multiple) * multiple
 
 
 def count_up(count: int, what: str) -> Indices:

@@ -13,8 +13,8 @@ from ckwork.model import lds as lds_model
 from ckwork.model import schedule as timelines
 from ckwork.model.stream_k import MOST_CUS, StreamKPlan
 from ckwork.model.tile_map import TileMap
+from ckwork.runtime.record import Run
 from ckwork.views import _c_shuffle, _lds, _schedule, _tile_map, subjects, theme
-from ckwork.views.subjects import Run
 
 __all__ = ["c_shuffle", "lds", "schedule", "tile_map"]
 

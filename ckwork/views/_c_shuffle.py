@@ -47,8 +47,8 @@ def draw(epilogue: Epilogue, *, step: int, thread: int, origin: str = "model") -
 
     values = epilogue.writing_thread.size // epilogue.block_size
     title = (
-        f"Each pass trades a lane's {counted(values, 'scattered value')} for "
-        f"{counted(epilogue.stores_per_pass, 'store')} of {epilogue.store_bytes} bytes along a row"
+        f"Each pass: a lane writes {counted(values, 'scattered value')}, a thread makes "
+        f"{counted(epilogue.stores_per_pass, 'store')} of {epilogue.store_bytes} bytes"
     )
     note = (
         f"Pass {step} (of 0 to {len(epilogue.passes) - 1}) moves a {_size(epilogue.patch)} patch of the "

@@ -16,7 +16,7 @@ from ckwork.views import marks, theme
 from ckwork.views.theme import Spec, counted
 
 _HEIGHT = 400
-_MOST_LABELLED_CYCLES = 40
+_MOST_LABELLED_PLACES = 320  # cycles x the lanes that fit in one
 _MOST_OUTLINED_LINES = 80
 
 
@@ -72,7 +72,7 @@ def _kind(access: BankConflicts) -> str:
 def _title(access: BankConflicts, subject: str) -> str:
     if access.ways == 1:
         return f"{subject} has no bank conflict: {counted(access.total_cycles, 'cycle')}, one per phase"
-    return f"{subject} has a {access.ways}-way bank conflict: {access.total_cycles} cycles, not {len(access.phases)}"
+    return f"{subject} has {access.ways}-way bank conflicts: {access.total_cycles} cycles, not {len(access.phases)}"
 
 
 def _certainty(access: BankConflicts) -> str:
@@ -150,10 +150,12 @@ def _cycles(access: BankConflicts, requests: list[_Request]) -> list[Spec]:
         cycle=list(map(str, rows)),
     )
     traces.append(marks.points(middle, rows, **hover))
-    if access.total_cycles <= _MOST_LABELLED_CYCLES and banks // words <= 32:
+    if access.total_cycles * banks // words <= _MOST_LABELLED_PLACES and banks // words <= 32:
         names = [f"{request.lanes[0]}{'+' * (len(request.lanes) > 1)}" for request in requests]
-        is_roomy = access.total_cycles <= 24 and banks // words <= 16
-        traces.append(marks.labels(middle, rows, names, size=11 if is_roomy else 9))
+        is_crowded = banks // words > 16
+        stagger = (np.array(middle) % 2 - 0.5) * min(0.4, access.total_cycles / 24) * is_crowded
+        size = 9 if is_crowded or access.total_cycles > 24 else 11
+        traces.append(marks.labels(middle, rows + stagger, names, size=size))
     return traces
 
 

@@ -16,6 +16,7 @@ from ckwork.views import marks, theme
 from ckwork.views.theme import Spec, counted
 
 _MOST_LABELLED = 24  # tiles along a side
+_MOST_WALKED = 16
 _MOST_OUTLINED = 64
 _MOST_DRAWN = 128
 
@@ -30,7 +31,8 @@ def draw_dispatch(tiles: TileMap, num_cu: int, dispatch: int, remark: str = "") 
     rows, columns = tiles.position_of(together)
 
     numbers = _numbers(tiles) + together[0] // tiles.tile_count * tiles.tile_count  # in this K slice
-    numbers[rows[::-1], columns[::-1]] = together[::-1]
+    earliest = together[: tiles.tile_count]  # a tile may have several of them, in different slices
+    numbers[tiles.position_of(earliest)] = earliest
     kinds = numbers // num_cu % 2
     dies = min(tiles.groups or 1, len(theme.PEERS))
     kinds[rows, columns] = 2 + together % (tiles.groups or 1) % dies
@@ -68,8 +70,8 @@ def draw_shared_tiles(plan: StreamKPlan) -> go.Figure:
         marks.key("shared by stream-K blocks", theme.ROLE["stream_k"]),
         marks.key("one data-parallel block each", theme.ROLE["data_parallel"]),
     ]
-    shared, blocks = counted(plan.sk_tiles, "tile"), counted(plan.sk_num_blocks, "stream-K block")
-    title = f"The walk's first {shared} of {tiles.tile_count:,} will be shared among {blocks}"
+    shared, blocks = counted(plan.sk_tiles, "tile"), counted(plan.sk_num_blocks, "block")
+    title = f"Stream-K shares out the first {shared} of {tiles.tile_count:,}, among {blocks}"
     return _frame(tiles, traces, title, f"{_describe(tiles)} The numbers are the tiles' places in the walk.")
 
 
@@ -115,7 +117,7 @@ def _grid(tiles: TileMap, numbers: Indices, kinds: Indices, colours: list[str], 
         # A disc in the cell's colour keeps the line off each number.
         discs = {"color": [colours[kind] for kind in kinds[is_coloured]], "size": 1.6 * size}
         traces += [
-            _walk(tiles, is_coloured),
+            *[_walk(tiles, is_coloured)] * (side <= _MOST_WALKED),
             marks.cell_labels(numbers, is_coloured, theme.INK, size, mode="markers+text", marker=discs),
             marks.cell_labels(numbers, ~is_coloured, theme.TEXT, size),
         ]

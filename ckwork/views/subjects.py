@@ -2,31 +2,17 @@
 
 from __future__ import annotations
 
-from typing import Any, Protocol, runtime_checkable
+from typing import Any
 
 from ckwork.config.config import Config
 from ckwork.config.retarget import for_family
 from ckwork.config.rules import require_legal
 from ckwork.errors import BadType
 from ckwork.hardware.targets import Target, target
-from ckwork.model.stream_k import StreamKPlan
 from ckwork.model.tile_map import TileMap
+from ckwork.runtime.record import Run
 
 _TYPICAL_ARCH = {"mfma": "gfx942", "wmma": "gfx1100", "mma": "sm_90", "wgmma": "sm_90"}
-
-
-@runtime_checkable
-class Run(Protocol):
-    config: Config
-    arch: str
-    backend: str
-    m: int
-    n: int
-    k: int
-    num_cu: int
-    k_batch: int
-    plan: StreamKPlan | None
-    notes: tuple[str, ...]
 
 
 def refuse(view: str, subject: Any, wanted: str) -> BadType:

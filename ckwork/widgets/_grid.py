@@ -15,8 +15,8 @@ from ckwork.model.stream_k import STRATEGIES, StreamKPlan, stream_k_plan
 from ckwork.model.stream_k_planners import PLANNERS
 from ckwork.model.tile_map import TileMap
 from ckwork.model.tile_map import tile_map as map_tiles
+from ckwork.runtime.record import Run
 from ckwork.views import subjects
-from ckwork.views.subjects import Run
 from ckwork.widgets.explorer import Explorer, index_slider, limit, menu, slider
 
 _SIZES = (*range(128, 2049, 128), *range(2560, 8193, 512))
@@ -106,6 +106,6 @@ def _plan_of(subject: StreamKPlan | Run | None) -> StreamKPlan:
         n_per_block=config.n_per_block,
         k_per_block=config.k_per_block,
         num_cu=subject.num_cu,
-        occupancy=1,
+        occupancy=subject.occupancy,
         planner="two_tile",
     )

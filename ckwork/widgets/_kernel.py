@@ -14,8 +14,8 @@ from ckwork.config.config import Config
 from ckwork.config.fields import CHOICES
 from ckwork.hardware.targets import Target
 from ckwork.model import lds as lds_model
+from ckwork.runtime.record import Run
 from ckwork.views import subjects
-from ckwork.views.subjects import Run
 from ckwork.widgets.explorer import Explorer, index_slider, limit, menu, slider
 
 _ARCHS = ("gfx908", "gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1201", "sm_90")
@@ -34,7 +34,7 @@ def _changed(view: str, config: Config, arch: str, **fields: object) -> tuple[Co
 def lds(subject: Config | Run | None = None, *, arch: str | None = None) -> Explorer:
     """`views.lds` with controls for the layout, and for the access to look at."""
     if subject is None:  # the plain layout, so that there is a conflict to mend
-        subject = lds_model.layouts(Config.preset("multiple_d", arch))["plain"]
+        subject = lds_model.layouts(Config.preset("multiple_d", arch or "gfx942"))["plain"]
     start, first_gpu = subjects.kernel_of("lds", subject, arch)
     waves = index_slider("wave", "Which wave of the block")
     steps = index_slider("step", "Which of the wave's writes or reads in one K iteration")
@@ -65,7 +65,7 @@ def lds(subject: Config | Run | None = None, *, arch: str | None = None) -> Expl
 def c_shuffle(subject: Config | Run | None = None, *, arch: str | None = None) -> Explorer:
     """`views.c_shuffle` with sliders for the pass, the thread and the tile."""
     if subject is None:
-        subject = Config.preset("multiple_d", arch)
+        subject = Config.preset("multiple_d", arch or "gfx942")
     start, first_gpu = subjects.kernel_of("c_shuffle", subject, arch)
     steps = index_slider("step", "Which pass")
     threads = index_slider("thread", "Whose elements to pick out")

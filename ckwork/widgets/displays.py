@@ -16,8 +16,8 @@ from ckwork.hardware.instructions import MatrixInstruction
 from ckwork.hardware.targets import target
 from ckwork.model.stream_k import StreamKPlan
 from ckwork.model.tile_map import TileMap
+from ckwork.runtime.record import Run
 from ckwork.views import _instruction, _lds, theme
-from ckwork.views.subjects import Run
 from ckwork.widgets.plot import Plot
 
 Drawing = Callable[[], go.Figure]

@@ -65,6 +65,11 @@ def test_dies_and_k_slices_share_no_panels():
     assert "read 4 + 4 panels" in title(two_slices)
 
 
+def test_a_tile_with_several_blocks_in_the_dispatch_shows_the_first():
+    figure = views.tile_map(tile_map(m=256, n=256, k_batch=3, **TILE), num_cu=6, dispatch=1)
+    assert figure.data[0].customdata[..., 0].tolist() == [[8, 6], [9, 7]]
+
+
 def test_the_schedule_shows_the_papers_three_figures_on_one_axis():
     figure = views.schedule(plan_of(384, 384, 128, k_per_block=4, occupancy=1, planner="basic"), k_batch=2)
     assert title(figure) == "Stream-K keeps the CUs 100% busy, and data-parallel 75%"
@@ -95,7 +100,7 @@ def test_a_big_tile_map_is_sampled_and_says_so():
 
 def test_lanes_that_collide_are_drawn_in_later_cycles_of_the_same_banks():
     figure = views.lds(PLAIN)
-    assert title(figure).endswith("4-way bank conflict: 32 cycles, not 8")
+    assert title(figure).endswith("4-way bank conflicts: 32 cycles, not 8")
     served, waiting = boxes(figure, "served", "x2"), boxes(figure, "waiting", "x2")
     assert (len(served), len(waiting)) == (16, 48)
     assert len(np.unique(np.concatenate([served, waiting]), axis=0)) == 64

@@ -1,0 +1,159 @@
+"""A kernel's check, as its annotated source. Plain HTML, so it needs no widgets and survives an export."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from html import escape
+
+from ckwork.hardware.banks import BANK_BYTES, BankConflicts
+from ckwork.runtime.user.report import CACHE_LINE_BYTES, Finding, GlobalAccess, LdsAccess, Report
+from ckwork.views.theme import CONFLICT, FAINT, INK, SERVED, SHADED, TEXT, counted
+
+_FAULT = "#D6322E"
+_WORDS_SHOWN_PER_BANK = 8
+_WELL_COALESCED = 0.5  # a run of elements that merely starts inside a cache line does at least this well
+
+# Text keeps the page's own colour, and backgrounds are translucent or carry their own ink: both themes work.
+_STYLE = f"""<style>
+.ck-report {{ font: 13px/1.5 system-ui, sans-serif; text-align: left; width: 100%; }}
+.ck-report .title {{ font-size: 16px; }}
+.ck-report .quiet, .ck-report .number {{ color: {TEXT}; }}
+.ck-report .listing {{ margin-top: 8px; border: solid {SHADED}; border-width: 1px 0; padding: 4px 0; }}
+.ck-report .row {{ display: flex; gap: 0 6px; align-items: baseline; flex-wrap: wrap; list-style: none; }}
+.ck-report .code, .ck-report .number, .ck-report .mono {{ font-family: ui-monospace, Menlo, Consolas, monospace; }}
+.ck-report .code {{ white-space: pre-wrap; tab-size: 4; overflow-wrap: anywhere; flex: 1 1 auto; max-width: calc(100% - 56px); }}
+.ck-report .number {{ width: 36px; padding-right: 8px; text-align: right; flex: none; user-select: none; }}
+.ck-report .chips {{ margin-left: auto; }}
+.ck-report summary {{ cursor: pointer; }}
+.ck-report summary:hover, .ck-report details[open] > summary {{ background: {FAINT}; }}
+.ck-report .faulty .row, .ck-report .faulty details[open] > .row {{ background: {_FAULT}26; }}
+.ck-report .chip {{ font-size: 11px; padding: 0 6px; margin-left: 4px; border-radius: 8px; white-space: nowrap;
+  display: inline-block; color: {INK}; }}
+.ck-report .good {{ background: {SERVED}; }}
+.ck-report .slow {{ background: {CONFLICT}; }}
+.ck-report .fault {{ background: {_FAULT}; color: white; }}
+.ck-report .inset {{ margin: 4px 0 8px 50px; padding-left: 10px; border-left: 3px solid {SHADED}; }}
+.ck-report .faulty > .inset {{ border-color: {_FAULT}; }}
+.ck-report .banks {{ display: grid; gap: 2px 1px; margin: 6px 0; font-size: 10px; line-height: 14px; text-align: center;
+  overflow-x: auto; max-width: 1100px; }}
+.ck-report .bank {{ background: {FAINT}; min-height: 14px; }}
+.ck-report .bank > div {{ color: {INK}; margin-bottom: 1px; }}
+.ck-report .phase {{ text-align: right; padding-right: 6px; white-space: nowrap; }}
+</style>"""
+
+
+def report_html(report: Report) -> str:
+    notes: dict[int, list[LdsAccess | GlobalAccess]] = defaultdict(list)
+    access: LdsAccess | GlobalAccess
+    for access in (*report.lds, *report.global_memory):
+        notes[access.line].append(access)
+    lines = re.split(r"\r\n?|\n", report.source.rstrip())
+    rows = [
+        _row(number, text, [each for each in report.findings if each.line == number], notes[number])
+        for number, text in enumerate(lines, start=1)
+    ]
+    elsewhere = [_message(each) for each in report.findings if not 1 <= each.line <= len(lines)]
+    printed = f"<details><summary>Printed</summary><pre>{escape(report.printed)}</pre></details>"
+    return (
+        f'{_STYLE}<div class="ck-report tex2jax_ignore mathjax_ignore">{_heading(report)}{"".join(elsewhere)}'
+        f'<div class="listing">{"".join(rows)}</div>{printed if report.printed else ""}</div>'
+    )
+
+
+def _heading(report: Report) -> str:
+    faulty = len({finding.line for finding in report.findings})
+    conflicted = len({access.line for access in report.lds if access.ways > 1})
+    verdict = f"faults on {counted(faulty, 'line')}" if faulty else "no faults found"
+    if conflicted:
+        verdict += f"; bank conflicts on {counted(conflicted, 'line')}"
+    stopped = "" if report.finished else " A fault stopped the run, so more may lie behind it."
+    return (
+        f'<div class="title">{escape(report.name)}: {verdict}</div><div class="quiet">Emulation as '
+        f"{escape(report.arch)}, on these arguments.{stopped} Click a line with a label for its details.</div>"
+    )
+
+
+def _row(number: int, text: str, findings: list[Finding], accesses: list[LdsAccess | GlobalAccess]) -> str:
+    chips = [_chip("fault", kind.replace("_", " ")) for kind in dict.fromkeys(each.kind for each in findings)]
+    chips += map(_access_chip, accesses)
+    code, slashes, comment = (text, "", "") if '"' in text else text.partition("//")
+    line = (
+        f'<span class="number">{number}</span><span class="code">{escape(code)}'
+        f'<span class="quiet">{escape(slashes + comment)}</span></span><span class="chips">{"".join(chips)}</span>'
+    )
+    row = f'<div class="row">{line}</div>'
+    if accesses:
+        details = "".join(_lds(each) if isinstance(each, LdsAccess) else _global(each) for each in accesses)
+        row = f'<details><summary class="row">{line}</summary>{details}</details>'
+    return f'<div class="faulty">{row}{"".join(map(_message, findings))}</div>' if findings else row
+
+
+def _chip(style: str, text: str) -> str:
+    return f'<span class="chip {style}">{escape(text)}</span>'
+
+
+def _access_chip(access: LdsAccess | GlobalAccess) -> str:
+    if isinstance(access, GlobalAccess):
+        style = "good" if access.efficiency >= _WELL_COALESCED else "slow"
+        return _chip(style, f"global {access.op}: {access.efficiency:.0%} coalesced")
+    cost = f"{access.ways}-way conflict" if access.ways > 1 else "no conflict"
+    code = f" · {' '.join(access.instructions)}" if access.instructions else ""
+    return _chip("slow" if access.ways > 1 else "good", f"LDS {access.op}: {cost}{code}")
+
+
+def _message(finding: Finding) -> str:
+    text = re.sub(r"`([^`]*)`", r'<b class="mono">\1</b>', escape(finding.message))
+    repeats = f' <span class="quiet">({finding.count:,} times)</span>' if finding.count > 1 else ""
+    return f'<div class="inset">{text}{repeats}</div>'
+
+
+def _times(access: LdsAccess | GlobalAccess) -> str:
+    sample = "a sample of " if access.is_sampled else ""
+    return f"{sample}{counted(access.count, f'wave-wide {access.op}')} of {access.width_bytes} bytes a lane"
+
+
+def _global(access: GlobalAccess) -> str:
+    return (
+        f'<div class="inset">Global memory, {_times(access)}. On average a wave touches {access.cache_lines:.3g} '
+        f"of the {CACHE_LINE_BYTES}-byte cache lines, and its bytes would fit in {access.fewest_cache_lines:.3g}.</div>"
+    )
+
+
+def _lds(access: LdsAccess) -> str:
+    lost = f"{access.conflict_cycles:,} cycles are lost to conflicts" if access.ways > 1 else "No cycle is lost"
+    certainty = "assumed to be those of a write" if access.op == "atomic" else access.worst.certainty
+    return (
+        f'<div class="inset">LDS, {_times(access)}. {lost}. <b>{escape(access.note)}</b>{_banks(access.worst)}'
+        f'<div class="quiet">The worst access. Each box is a word, with the lane that wants it (+ where lanes share '
+        f"it). A bank serves one word a cycle. This target's phases are {certainty}.</div></div>"
+    )
+
+
+def _banks(conflicts: BankConflicts) -> str:
+    """A column per bank and a row per phase, with the words that the bank must serve stacked in each cell."""
+    banks, words_per_lane = conflicts.rule.banks, max(1, conflicts.rule.width_bytes // BANK_BYTES)
+    cells = ['<div class="phase quiet">bank</div>', *(f'<div class="quiet">{bank}</div>' for bank in range(banks))]
+    for number, (phase, ways) in enumerate(zip(conflicts.phases, conflicts.ways_per_phase, strict=True)):
+        lanes_by_word: dict[int, list[int]] = defaultdict(list)
+        for lane in phase:
+            if (address := conflicts.addresses[lane]) is not None:
+                for word in range(address // BANK_BYTES, address // BANK_BYTES + words_per_lane):
+                    lanes_by_word[word].append(lane)
+        cells.append(f'<div class="phase quiet">phase {number}: {counted(ways, "cycle")}</div>')
+        for bank in range(banks):
+            cells.append(_bank({word: lanes for word, lanes in lanes_by_word.items() if word % banks == bank}))
+    columns = f"max-content repeat({banks}, minmax(15px, 1fr))"
+    return f'<div class="banks" style="grid-template-columns: {columns}">{"".join(cells)}</div>'
+
+
+def _bank(lanes_by_word: dict[int, list[int]]) -> str:
+    style = "slow" if len(lanes_by_word) > 1 else "good"
+    boxes = [
+        f'<div class="{style}" title="byte {word * BANK_BYTES}: lane {", ".join(map(str, lanes))}">'
+        f"{lanes[0]}{'+' * (len(lanes) > 1)}</div>"
+        for word, lanes in lanes_by_word.items()
+    ]
+    if len(boxes) > _WORDS_SHOWN_PER_BANK:
+        boxes[_WORDS_SHOWN_PER_BANK - 2 : -1] = [f'<div class="{style}" title="{len(boxes)} words in all">⋮</div>']
+    return f'<div class="bank">{"".join(boxes)}</div>'

@@ -1,0 +1,8 @@
+import pytest
+from browser_harness import jupyterlab
+
+
+@pytest.fixture(scope="session")
+def lab():
+    with jupyterlab() as running:
+        yield running
