@@ -19,6 +19,7 @@ from ckwork.hardware.dtypes import size_of
 
 Fields = dict[str, Any]
 MAX_BLOCK_SIZE = 1024
+VECTOR_WIDTHS = (16, 8, 4, 2, 1)
 INSTRUCTION_SHAPES = {"mfma": [(32, 32), (16, 16)], "wmma": [(16, 16)], "mma": [(16, 8)]}
 
 
@@ -56,6 +57,7 @@ def tiling(config: Config, fixed: Mapping[str, Any], max_accumulators: int = 128
                 max(max_accumulators, m_repeat * n_repeat * m * n // wave_size),
                 abs(waves - 2) if loaders else abs(math.log2(block_size / config.block_size)),
                 m_repeat * m + n_repeat * n,  # rows that a wave reads from LDS
+                down // m_repeat + across // n_repeat,
                 (m_repeat != config.m_repeat) + (n_repeat != config.n_repeat),
             )
             fields = {"m_per_instruction": m, "n_per_instruction": n, "block_size": block_size}

@@ -68,6 +68,7 @@ def _variant(old: Config, new: Config, named: Fields) -> Fields:
     if new.variant == "fpa_intb":
         solved |= {"pipeline": "weight_only", "num_prefetch": 1}
         solved |= {"a_dtype": "f16", "b_dtype": "u8", "scale_dtype": "f16"}
+        solved |= dict.fromkeys(("a_lds_dtype", "b_lds_dtype"), "f16")
     if new.variant == "stream_k":
         solved |= {"pipeline": "v1", "num_prefetch": 1, "gemm_spec": "MNKPadding"}
     if not geometry.splits_k(new):
@@ -140,9 +141,19 @@ def _output_types(old: Config, new: Config, named: Fields) -> Fields:
 
 
 def _chunks(old: Config, new: Config, named: Fields) -> Fields:
-    if new.k_per_block == old.k_per_block:
-        return {}
-    return {name: math.gcd(new.k_per_block, getattr(new, name)) for name in ("ak1", "bk1")}
+    """K1 divides k_per_block, and holds any vector that was asked for along it."""
+    solved = {}
+    for side in geometry.operands(new):
+        along_k1 = ["dst_scalar_per_vector", *(["src_scalar_per_vector"] if side.k_contiguous else [])]
+        widths = [named.get(f"{side.name}_{field}", 1) for field in along_k1]
+        k1 = max([side.k1, *(width for width in widths if width in search.VECTOR_WIDTHS)])
+        if k1 != side.k1 or new.k_per_block != old.k_per_block:
+            solved[f"{side.name}k1"] = math.gcd(new.k_per_block, k1)
+    if new.variant == "multiple_d" or old.ak1 != old.bk1:
+        return solved
+    # CK's other ops have one K1 for both operands.
+    moved = [k1 for name in ("ak1", "bk1") if (k1 := named.get(name, solved.get(name))) not in (None, old.ak1)]
+    return dict.fromkeys(("ak1", "bk1"), moved[0]) if moved else solved
 
 
 def _tiling(old: Config, new: Config, named: Fields) -> Fields:

@@ -10,9 +10,8 @@ from ckwork.config import geometry, search
 from ckwork.config.config import Config
 from ckwork.config.geometry import K1, Operand
 from ckwork.config.rules.finding import Violation
-from ckwork.config.search import MAX_BLOCK_SIZE, Fields
+from ckwork.config.search import MAX_BLOCK_SIZE, VECTOR_WIDTHS, Fields
 
-VECTOR_WIDTHS = (16, 8, 4, 2, 1)
 MAX_ACCUMULATORS = 256
 MAX_ELEMENTS_PER_THREAD = 512
 MAX_K_PER_BLOCK = 512
