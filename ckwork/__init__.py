@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 from typing import Any
 
+from ckwork import display
 from ckwork.config.config import Config
 from ckwork.errors import Error
 from ckwork.hardware.banks import bank_conflicts
@@ -28,6 +29,8 @@ __all__ = [
     "stream_k_plan",
     "tile_map",
 ]
+
+display.install()
 
 
 def __getattr__(name: str) -> Any:
