@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import importlib.metadata
 import importlib.util
-import re
 import subprocess
 import sys
 import tempfile
@@ -20,6 +19,7 @@ from ckwork.runtime.cache import Parts, cached
 INCLUDE = Path(__file__).parent / "include"
 SOURCE_NAME = "kernel.hip"  # what messages call a source that has no #line marks
 PRELUDE_FOLDER = "<hip>/"  # what they call the headers that hipRTC has built in
+_PRELUDES = ("hip_runtime.h", "hip_vector_types.h", "hip_atomics.h", "hip_wave.h", "hip_math.h")
 
 # CuPy adds the first two on ROCm; the third is hipRTC's own default.
 HIP_OPTIONS = ("-std=c++17", "-fcuda-flush-denormals-to-zero", "-O3")
@@ -78,11 +78,8 @@ def header(name: str) -> str:
 
 
 def with_prelude(source: str) -> str:
-    """`source` after what hipRTC has built in. The 16-bit types cost time to parse, so they come on demand."""
-    names = ["hip_runtime.h", "hip_vector_types.h", "hip_atomics.h", "hip_wave.h", "hip_math.h"]
-    if re.search(r"\b__(half|hip_bfloat16)|\b__\w+2(half|bfloat16)", source):
-        names.append("hip_16_bit.h")
-    return "".join(map(header, names)) + f'#line 1 "{SOURCE_NAME}"\n{source}\n'
+    """`source` after what hipRTC has built in."""
+    return "".join(map(header, _PRELUDES)) + f'#line 1 "{SOURCE_NAME}"\n{source}\n'
 
 
 def hip_options(target: Target) -> tuple[str, ...]:
@@ -92,19 +89,28 @@ def hip_options(target: Target) -> tuple[str, ...]:
     return (*_DEVICE_ONLY, *_WITH_LINES, *HIP_OPTIONS, f"--offload-arch={target.name}")
 
 
-def compile_for_amd(source: str, target: Target) -> tuple[str, bytes]:
-    """The assembly, with line tables, and the linked code object of a self-contained HIP source."""
+def assembly_for_amd(source: str, target: Target) -> str:
+    """The assembly, with line tables, of a self-contained HIP source."""
     text, options = with_prelude(source), hip_options(target)
 
     def build() -> Parts:
         with scratch_folder() as folder:
-            (folder / SOURCE_NAME).write_text(text, encoding="utf-8")
-            # This clang can't go from HIP to an object file in one step.
+            (folder / SOURCE_NAME).write_text(text, encoding="utf-8", errors="replace")
             run("clang", *options, "-S", SOURCE_NAME, "-o", "kernel.s", folder=folder)
-            machine = ("-target", "amdgcn-amd-amdhsa", f"-mcpu={target.name}")
-            run("clang", *machine, "-c", "kernel.s", "-o", "kernel.o", folder=folder)
-            run("ld.lld", "-shared", "kernel.o", "-o", "kernel.hsaco", folder=folder)
-            return {name: (folder / name).read_bytes() for name in ("kernel.s", "kernel.hsaco")}
+            return {"assembly": (folder / "kernel.s").read_bytes()}
 
-    parts = cached(["amd", version(), *options, text], build)
-    return parts["kernel.s"].decode(errors="replace"), parts["kernel.hsaco"]
+    return cached([version(), *options, text], build)["assembly"].decode(errors="replace")
+
+
+def compile_for_amd(source: str, target: Target) -> tuple[str, bytes]:
+    """The assembly and the linked code object. This clang can't go from HIP to an object file in one step."""
+    assembly, options = assembly_for_amd(source, target), ("-target", "amdgcn-amd-amdhsa", f"-mcpu={target.name}")
+
+    def build() -> Parts:
+        with scratch_folder() as folder:
+            (folder / "kernel.s").write_text(assembly, encoding="utf-8")
+            run("clang", *options, "-c", "kernel.s", "-o", "kernel.o", folder=folder)
+            run("ld.lld", "-shared", "kernel.o", "-o", "kernel.hsaco", folder=folder)
+            return {"code object": (folder / "kernel.hsaco").read_bytes()}
+
+    return assembly, cached([version(), *options, assembly], build)["code object"]

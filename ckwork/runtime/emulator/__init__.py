@@ -2,5 +2,6 @@
 
 from ckwork.runtime.emulator.emulator import Emulator
 from ckwork.runtime.emulator.memory import Memory
+from ckwork.runtime.emulator.recording import Accesses
 
-__all__ = ["Emulator", "Memory"]
+__all__ = ["Accesses", "Emulator", "Memory"]

@@ -13,7 +13,9 @@ Kind = IntEnum(
     "FIRST_LANE READ_LANE BALLOT GATHER SCATTER SWIZZLE TRAP",
     start=0,
 )
-Flag = IntFlag("Flag", "LOADS STORES ACQUIRES RELEASES BLOCK_SCOPE VOLATILE POLLS CONSTANT DERIVED RANGED CLAMPS")
+Flag = IntFlag(
+    "Flag", "LOADS STORES ACQUIRES RELEASES BLOCK_SCOPE VOLATILE POLLS CONSTANT DERIVED RANGED CLAMPS OVERWRITES"
+)
 Element = IntEnum("Element", "F16 BF16 F32 F64 I8 U8 I32 FP8 BF8 FP8_FNUZ BF8_FNUZ", start=0)
 Problem = IntEnum(
     "Problem",
@@ -84,7 +86,7 @@ class Launch(Structure):
         ("grid", c_uint32 * 3),
         ("block", c_uint32 * 3),
         *((name, c_uint32) for name in ("wave_size", "dynamic_lds", "resident", "max_resident")),
-        *((name, c_uint32) for name in ("order", "lockstep", "check", "granule")),
+        *((name, c_uint32) for name in ("order", "lockstep", "check")),
         ("seed", c_uint64),
         ("work_limit", c_uint64),
         ("arguments", c_void_p),

@@ -10,9 +10,11 @@ from pathlib import Path
 from ckwork.hardware.targets import Target
 from ckwork.runtime import toolchain
 from ckwork.runtime.cache import Parts, cached, key
-from ckwork.runtime.emulator import retarget, sites
+from ckwork.runtime.emulator import retarget
 from ckwork.runtime.emulator.abi import Site
 from ckwork.runtime.emulator.host import Host, this_host
+from ckwork.runtime.emulator.lockstep import add_lockstep_sites, flatten
+from ckwork.runtime.emulator.sites import add_wave_sites
 
 _HERE = Path(__file__).parent
 _FRONT_END = ("-DCKWORK_EMULATOR=1", "-fno-finite-loops", "-Xclang", "-disable-llvm-passes", "-S", "-emit-llvm")
@@ -48,18 +50,25 @@ def compile_kernel(
     ingredients = [_version(), repr(cpu), *options, str(lockstep), name, text]
     parts = cached(ingredients, lambda: _build(text, name, target, lockstep, cpu))
     parameter_count, max_threads, variables, site_rows = json.loads(parts["facts"])
-    all_sites = tuple(Site(*row[:4], tuple(row[4]), tuple(map(tuple, row[5]))) for row in site_rows)
+    all_sites = tuple(
+        Site(kind, flags, size, alignment, tuple(matrix), tuple(map(tuple, frames)))
+        for kind, flags, size, alignment, matrix, frames in site_rows
+    )
     facts = (parameter_count, max_threads, tuple(variables), all_sites)
     return Program(key(ingredients), name, target, lockstep, parts["library"], *facts)
 
 
 def _build(text: str, name: str, target: Target, lockstep: bool, host: Host) -> Parts:
     with toolchain.scratch_folder() as folder:
-        (folder / toolchain.SOURCE_NAME).write_text(text, encoding="utf-8")
+        (folder / toolchain.SOURCE_NAME).write_text(text, encoding="utf-8", errors="replace")
         options = (*toolchain.hip_options(target), *_FRONT_END)
+        if lockstep:  # these would send every `break` and `return` through a shared clean-up block
+            options += ("-Xclang", "-disable-lifetime-markers")
         toolchain.run("clang", *options, toolchain.SOURCE_NAME, "-o", "gpu.ll", folder=folder)
         kernel = retarget.select_kernel((folder / "gpu.ll").read_text(encoding="utf-8"), name)
-        all_sites = sites.add_wave_sites(kernel.module, target)
+        if lockstep:
+            flatten(kernel, folder)
+        all_sites = (add_lockstep_sites if lockstep else add_wave_sites)(kernel.module, target)
         variables = retarget.place_variables(kernel)
         parameter_count = retarget.add_entry(kernel)
         retarget.add_sites(kernel, all_sites, target.family)

@@ -20,6 +20,7 @@ from ckwork.runtime.emulator import abi
 from ckwork.runtime.emulator.compiler import Program
 
 Dim3 = tuple[int, int, int]
+PRINTED_BYTES = 1 << 20
 
 _stacks = (ctypes.c_void_p * abi.MAX_RESIDENT)()
 _one_at_a_time = threading.Lock()  # every library uses the same stacks
@@ -42,7 +43,7 @@ class Request:
     work_limit: int = 2**62  # per block, in steps of one lane
     check: bool = False
     recorded_blocks: Sequence[int] = ()
-    log_bytes: dict[str, int] = field(default_factory=lambda: {"printed": 1 << 20})
+    log_bytes: dict[str, int] = field(default_factory=lambda: {"printed": PRINTED_BYTES})
 
 
 @dataclass(frozen=True)
@@ -80,10 +81,7 @@ class LoadedKernel:
         self._variables = [self._library.ck_variable(i).contents for i in range(len(program.variables))]
         sizes = (ctypes.c_uint64 * program.parameter_count).in_dll(self._library, "ck_parameter_sizes")
         self.parameter_sizes: list[int] = list(sizes)
-        self.static_lds = 0
-        for variable in sorted(self._variables, key=lambda variable: -variable.alignment):
-            if variable.is_lds:
-                self.static_lds += -self.static_lds % variable.alignment + variable.size
+        self.static_lds: int = self._library.ck_static_lds()
 
     def close(self) -> None:
         _ctypes.dlclose(self._library._handle)

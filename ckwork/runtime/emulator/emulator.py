@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,13 +13,16 @@ from ckwork.errors import BadType, BadValue, KernelFault, one_of, whole_number
 from ckwork.hardware.targets import Target
 from ckwork.runtime.emulator import abi
 from ckwork.runtime.emulator.compiler import compile_kernel
-from ckwork.runtime.emulator.core import Dim3, Request
+from ckwork.runtime.emulator.core import PRINTED_BYTES, Dim3, Request
 from ckwork.runtime.emulator.host import this_host
 from ckwork.runtime.emulator.memory import Memory
 from ckwork.runtime.emulator.messages import Narrator
+from ckwork.runtime.emulator.printing import printed_text
 from ckwork.runtime.emulator.process import Worker, shared_worker
+from ckwork.runtime.emulator.recording import DEFAULT_LIMIT, EVENT, Accesses, accesses_of
 
 Argument = np.generic | NDArray[Any]
+_MAX_BLOCKS = 2**31 - 1
 
 
 class Emulator:
@@ -67,9 +70,31 @@ class Emulator:
         self, source: str, name: str, grid: Dim3, block: Dim3, args: Sequence[Argument], dynamic_lds: int = 0
     ) -> None:
         """Run a kernel to its end. Each argument is a NumPy scalar, or an array of one struct."""
-        narrator = self.execute(source, name, grid, block, args, dynamic_lds, lockstep=False)
-        if narrator.outcome.fault.problem:
-            raise KernelFault(narrator.fault())
+        _finish(self.execute(source, name, grid, block, args, dynamic_lds, lockstep=False))
+
+    def record(
+        self,
+        source: str,
+        name: str,
+        grid: Dim3,
+        block: Dim3,
+        args: Sequence[Argument],
+        blocks: Iterable[int | Sequence[int]] = (0,),
+        dynamic_lds: int = 0,
+        limit: int = DEFAULT_LIMIT,
+    ) -> Accesses:
+        """Run a kernel as `launch` does, and return what the chosen `blocks` did, up to `limit` rows.
+
+        A block is named by its blockIdx, or by its number with x varying fastest.
+        """
+        grid = _dimensions("grid", grid, _MAX_BLOCKS)
+        options: dict[str, Any] = {
+            "recorded_blocks": [_block_number(chosen, grid) for chosen in blocks],
+            "log_bytes": {"printed": PRINTED_BYTES, "events": whole_number("limit", limit, 1, 10**8) * EVENT.itemsize},
+        }
+        narrator = self.execute(source, name, grid, block, args, dynamic_lds, lockstep=True, **options)
+        _finish(narrator)
+        return accesses_of(narrator.program, narrator.outcome)
 
     def execute(
         self,
@@ -84,9 +109,9 @@ class Emulator:
         **options: Any,
     ) -> Narrator:
         """Run a kernel with any of a Request's `options`, and return what happened, faults included."""
-        settings = {"order": self.order, "resident": self.resident, "seed": self.seed} | options
+        settings: dict[str, Any] = {"order": self.order, "resident": self.resident, "seed": self.seed} | options
         request = Request(
-            _dimensions("grid", grid, 2**31 - 1),
+            _dimensions("grid", grid, _MAX_BLOCKS),
             _dimensions("block", block, abi.MAX_THREADS),
             [_value_of(index, argument) for index, argument in enumerate(args)],
             whole_number("dynamic_lds", dynamic_lds, 0),
@@ -96,6 +121,19 @@ class Emulator:
         worker.start()
         program = compile_kernel(source, name, self.target, lockstep=lockstep)
         return Narrator(program, *worker.run(program, request))
+
+
+def _finish(narrator: Narrator) -> None:
+    print(printed_text(narrator.outcome), end="")
+    if narrator.outcome.fault.problem:
+        raise KernelFault(narrator.fault())
+
+
+def _block_number(chosen: int | Sequence[int], grid: Dim3) -> int:
+    if not isinstance(chosen, Sequence):
+        return whole_number("blocks", chosen, 0, math.prod(grid) - 1)
+    x, y, z = (whole_number("blocks", at, 0, size - 1) for at, size in zip((*chosen, 0, 0), grid, strict=False))
+    return x + grid[0] * (y + grid[1] * z)
 
 
 def _worker() -> Worker:

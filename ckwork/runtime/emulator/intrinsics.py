@@ -11,6 +11,7 @@ from ckwork.runtime.emulator import ir
 from ckwork.runtime.emulator.abi import Element, Flag, Kind, Site
 
 PACKET = "%ck.packet"  # where a lane leaves its operands for the wave's step, 32 bytes apart
+PACKET_BYTES = 128
 
 _MEETINGS = {
     "amdgcn.s.barrier": Kind.BARRIER,

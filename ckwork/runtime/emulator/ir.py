@@ -42,7 +42,6 @@ class Module:
     variables: dict[str, str] = field(default_factory=dict)  # name -> what follows the equals sign
     functions: dict[str, Function] = field(default_factory=dict)
     declarations: dict[str, str] = field(default_factory=dict)
-    attributes: list[str] = field(default_factory=list)
     metadata: list[str] = field(default_factory=list)
 
     @classmethod
@@ -54,8 +53,6 @@ class Module:
                 module.metadata.append(line)
             elif first == "%":
                 module.types.append(line)
-            elif first == "a":
-                module.attributes.append(line)
             elif first in ("@", "d") and (name := GLOBAL.search(line)):
                 if first == "@":
                     module.variables[name[1]] = line[name.end() + 3 :]
@@ -70,7 +67,7 @@ class Module:
         lines += [f"@{name} = {definition}" for name, definition in self.variables.items()]
         for function in self.functions.values():
             lines += [function.header, *function.body, "}"]
-        return "\n".join([*lines, *self.declarations.values(), *self.attributes, *self.metadata, ""])
+        return "\n".join([*lines, *self.declarations.values(), *self.metadata, ""])
 
     def keep_only_what_is_used_by(self, root: str) -> None:
         used, waiting = {root}, [root]

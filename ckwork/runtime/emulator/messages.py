@@ -3,47 +3,154 @@
 from __future__ import annotations
 
 import math
+import re
 import signal
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 
 from ckwork.runtime.emulator import abi
-from ckwork.runtime.emulator.abi import Problem
+from ckwork.runtime.emulator.abi import Kind, Problem
 from ckwork.runtime.emulator.compiler import Program
 from ckwork.runtime.emulator.core import Dim3, Outcome, Request
+from ckwork.runtime.emulator.recording import place_of
+from ckwork.runtime.toolchain import SOURCE_NAME
 
-
-def coordinates(number: int, size: Dim3) -> Dim3:
-    return number % size[0], number // size[0] % size[1], number // (size[0] * size[1])
+_VERBS: dict[int, str] = {Kind.READ: "reads", Kind.WRITE: "writes", Kind.ATOMIC: "does an atomic on"}
+_NEAR = 1 << 31  # an address further than this from every array was not meant for one
+_RACE_CAUSES = (  # in the order of races.h
+    "Lanes of one wave store at once, so only one store survives. Use an atomic, or let one thread write.",
+    "They are in different waves with no barrier between them. Add __syncthreads(), or use atomics.",
+    "Nothing orders the two blocks. Give each its own elements, or use atomics; to hand data over, write it, "
+    "call __threadfence(), and then set a flag with an atomic.",
+    "The reader has seen the writer's flag, but may still read a stale cache line. "
+    "Call __threadfence() after reading the flag.",
+)
 
 
 @dataclass
 class Narrator:
-    """Knows the names of one launch's threads, lines and arrays."""
+    """Knows one launch's threads, lines and arrays by name."""
 
     program: Program
     request: Request
     outcome: Outcome
+    buffer_names: dict[int, str] = field(default_factory=dict)  # by address
+    locate: Callable[[abi.Site], abi.Place] = field(default=place_of)
+
+    def fault(self, name: str = "") -> str:
+        """Why the launch stopped."""
+        fault = self.outcome.fault
+        place = self.place(fault.party) if fault.problem not in (Problem.CRASH, Problem.OUT_OF_MEMORY) else ""
+        return f"{name or self.program.name} failed in the emulator{place and f' at {place}'}. {self.describe(fault)}"
+
+    def place(self, party: abi.Party) -> str:
+        if party.site >= len(self.program.sites):
+            return ""
+        file, line = self.locate(self.program.sites[party.site])
+        return "" if not line else f"line {line}" if file == SOURCE_NAME else f"{file}:{line}"
 
     def who(self, party: abi.Party) -> str:
         return f"thread {_index(party.thread, self.request.block)} of block {_index(party.block, self.request.grid)}"
 
-    def fault(self) -> str:
-        return f"{self.program.name} failed in the emulator: {self.describe(self.outcome.fault)}"
-
     def describe(self, finding: abi.Finding) -> str:
-        who = self.who(finding.party)
+        text = self._describe(finding, self.who(finding.party))
+        return text[0].upper() + text[1:]
+
+    def _describe(self, finding: abi.Finding, who: str) -> str:
         match finding.problem:
+            case Problem.CRASH if finding.detail == 0:
+                return f"{who} overflowed its stack. Use smaller local arrays, or less recursion."
             case Problem.CRASH if finding.detail == signal.SIGFPE:
                 return f"{who} divided an integer by zero."
-            case Problem.CRASH if finding.detail == 0:
-                return f"{who} overflowed its stack."
+            case Problem.CRASH if finding.detail == signal.SIGILL:
+                return f"{who} ran code whose behaviour is undefined, such as a function without its return."
             case Problem.CRASH:
-                return f"{who} crashed at address {finding.offset:#x}, out of bounds."
+                return f"{who} touched memory out of bounds, {self._near_a_buffer(finding.offset)}."
+            case Problem.TRAP:
+                return f"{who} failed an assert, or called abort or __builtin_trap."
             case Problem.BARRIER_DIVERGENCE:
-                return f"only {finding.detail} of {math.prod(self.request.block)} threads reach a barrier."
-        return f"{Problem(finding.problem).name.lower()} in {who}."
+                return self._divergence(finding)
+            case Problem.PARTIAL_MATRIX:
+                lanes = self.program.target.wave_size
+                return f"a matrix instruction needs all {lanes} lanes, but only {finding.detail} reach it with {who}."
+            case Problem.DEADLOCK:
+                waiting = f", while {finding.count} more can't start" if finding.count else ""
+                return (
+                    f"deadlock: {who} waits for a value that never comes. "
+                    f"None of the {finding.detail} resident blocks can make progress{waiting}."
+                )
+            case Problem.TIMEOUT:
+                return f"{who} is still going round this loop at the time limit. It looks endless."
+            case Problem.OUT_OF_MEMORY:
+                return "the system has no memory left for the emulator. Use a smaller problem."
+        return self._access(finding, f"{who} {_VERBS[self.program.sites[finding.party.site].kind]}")
+
+    def _access(self, finding: abi.Finding, action: str) -> str:
+        name, size = self._region(finding.region)
+        width = self.program.sites[finding.party.site].size or 1
+        where = f"byte {finding.offset} of {name}"
+        match finding.problem:
+            case Problem.OUT_OF_BOUNDS if abs(finding.offset) > _NEAR:
+                return f"{action} an address that is in no array, as a null or unset pointer would give."
+            case Problem.OUT_OF_BOUNDS:
+                element = f": element {finding.offset // width} of {size // width}" if size % width == 0 else ""
+                hint = " Pass its size as shared_mem." if name == "the dynamic LDS" else ""
+                return (
+                    f"{action} {finding.detail} bytes out of bounds at {where}, which has {size} bytes{element}.{hint}"
+                )
+            case Problem.MISALIGNED:
+                return f"{action} {width} bytes at {where}, but their type needs a multiple of {finding.detail}."
+            case Problem.UNINITIALIZED:
+                return f"{action} {where}, which nothing in this block has written. LDS starts with junk in it."
+        other = f"{self.who(finding.other)} {_VERBS[self.program.sites[finding.other.site].kind]} it"
+        return f"{action} {where}, and {other} at {self.place(finding.other)}. {_RACE_CAUSES[finding.detail]}"
+
+    def _divergence(self, finding: abi.Finding) -> str:
+        absent = f"thread {_index(finding.other.thread, self.request.block)}"
+        if finding.other.site == abi.FINISHED_SITE:
+            fate = "has left the kernel"
+        elif not self.place(finding.other):
+            fate = "is elsewhere"
+        elif self.program.sites[finding.other.site].kind == Kind.BARRIER:
+            fate = f"waits at another, at {self.place(finding.other)}"
+        else:
+            fate = f"has gone on to {self.place(finding.other)}"
+        return (
+            f"only {finding.detail} of the {math.prod(self.request.block)} threads of block "
+            f"{_index(finding.party.block, self.request.grid)} reach a barrier: {absent} {fate}. "
+            "Every thread of a block must reach the same barrier."
+        )
+
+    def _region(self, index: int) -> tuple[str, int]:
+        """A name and a size, numbered as in native/regions.h."""
+        variables = self.program.variables
+        if index < len(variables):
+            return f"`{_plain_name(variables[index])}`", self.outcome.variable_sizes[index]
+        if index == len(variables):
+            return "the dynamic LDS", self.request.dynamic_lds
+        address, size = self.request.buffers[index - len(variables) - 1]
+        return self.buffer_names.get(address, f"the buffer at {address:#x}"), size
+
+    def _near_a_buffer(self, address: int) -> str:
+        start, size = min(self.request.buffers, key=lambda buffer: abs(address - sum(buffer)), default=(0, 0))
+        before = min((first for first, _ in self.request.buffers if 0 < first - address < 1 << 20), default=0)
+        if before:
+            return f"at {address:#x}, {before - address} bytes before the start of a buffer"
+        if size and 0 <= address - start - size < 1 << 22:
+            return f"at {address:#x}, {address - start - size} bytes past the end of a buffer of {size}"
+        return f"at {address:#x}"
 
 
 def _index(number: int, size: Dim3) -> str:
-    dimensions = 3 if size[2] > 1 else 2 if size[1] > 1 else 1
-    return str(coordinates(number, size)[:dimensions]) if dimensions > 1 else str(number)
+    x, y, z = number % size[0], number // size[0] % size[1], number // (size[0] * size[1])
+    return str((x, y, z) if size[2] > 1 else (x, y) if size[1] > 1 else x)
+
+
+def _plain_name(symbol: str) -> str:
+    """A variable's own name. In a mangled symbol it comes last, after its length."""
+    if symbol.startswith("_Z"):
+        for found in re.finditer(r"(?=([1-9]\d*)([A-Za-z_]\w*))", symbol):
+            length, rest = int(found[1]), found[2]
+            if length <= len(rest) and re.fullmatch(r"E?(_\d|__\d+_)?", rest[length:]):
+                return rest[:length]
+    return symbol

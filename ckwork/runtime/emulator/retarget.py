@@ -29,9 +29,27 @@ class KernelModule:
     max_threads: int
     lds_names: list[str]
 
+    def take(self, text: str) -> None:
+        """Become what the kernel uses of a module's text, in one flat address space."""
+        module = self.module = ir.Module.parse(text)
+        module.keep_only_what_is_used_by(self.name)
+        for function in module.functions.values():
+            header = re.sub(_LINKAGE, "", _flatten(function.header)).replace("amdgpu_kernel ", "")
+            function.header = header.replace("define ", "define internal ").replace(" byref(", " byval(")
+            function.body = _flatten("\n".join(function.body)).split("\n")
+        for name, definition in module.variables.items():
+            head, quote, string = definition.partition(' c"')
+            module.variables[name] = _flatten(f" {head}").strip() + quote + string
+        # The parser declares LLVM's own intrinsics by itself.
+        module.declarations = {
+            callee.replace("llvm.amdgcn.", "amdgcn."): _flatten(line)
+            for callee, line in module.declarations.items()
+            if callee.startswith("llvm.amdgcn.") or not callee.startswith("llvm.")
+        }
+
 
 def select_kernel(text: str, name: str) -> KernelModule:
-    """The kernel called `name` in the front end's output, in one flat address space."""
+    """The kernel called `name` in the front end's output."""
     kernels = dict(re.findall(r"^define .*amdgpu_kernel void @([\w.$]+)\(.* (#\d+)", text, re.MULTILINE))
     if name not in kernels:
         raise BadValue(
@@ -41,24 +59,9 @@ def select_kernel(text: str, name: str) -> KernelModule:
     bounds = re.search(rf'^attributes {kernels[name]} = .*work-group-size"="\d+,(\d+)"', text, re.MULTILINE)
     lds_names = re.findall(rf"^@({ir.NAME}) = [\w ]*addrspace\(3\) global", text, re.MULTILINE)
 
-    module = ir.Module.parse(text)
-    module.keep_only_what_is_used_by(name)
-    module.attributes = []
-    for function in module.functions.values():
-        function.header = re.sub(_LINKAGE, "", _flatten(function.header)).replace("amdgpu_kernel ", "")
-        function.header = function.header.replace("define ", "define internal ").replace(" byref(", " byval(")
-        function.body = _flatten("\n".join(function.body)).split("\n")
-    for variable, definition in module.variables.items():
-        head, quote, string = definition.partition(' c"')
-        module.variables[variable] = _flatten(f" {head}").strip() + quote + string
-    # The parser declares LLVM's own intrinsics by itself.
-    module.declarations = {
-        callee.replace("llvm.amdgcn.", "amdgcn."): _flatten(line)
-        for callee, line in module.declarations.items()
-        if callee.startswith("llvm.amdgcn.") or not callee.startswith("llvm.")
-    }
-    used_lds = [variable for variable in lds_names if variable in module.variables]
-    return KernelModule(module, name, int(bounds[1]) if bounds else abi.MAX_THREADS, used_lds)
+    kernel = KernelModule(ir.Module(), name, int(bounds[1]) if bounds else abi.MAX_THREADS, lds_names)
+    kernel.take(text)
+    return kernel
 
 
 def _flatten(text: str) -> str:

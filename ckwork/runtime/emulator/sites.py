@@ -9,12 +9,10 @@ from collections.abc import Iterable
 from ckwork.hardware.targets import Target
 from ckwork.runtime.emulator import ir
 from ckwork.runtime.emulator.abi import Kind, Site
-from ckwork.runtime.emulator.intrinsics import PACKET, Replacement, replace_call
+from ckwork.runtime.emulator.accesses import parse_access
+from ckwork.runtime.emulator.intrinsics import PACKET, PACKET_BYTES, Replacement, replace_call
 
 _WORTH_A_LOOK = re.compile(r" asm |@amdgcn\.|@llvm\.(trap|read)| atomic |= (atomicrmw|cmpxchg) ")
-_ATOMIC = re.compile(
-    r"  (?:\S+ = )?(load atomic|store atomic|atomicrmw(?: volatile)? \w+|cmpxchg(?: weak)?) (?:volatile )?"
-)
 
 Body = list[str | Replacement]
 
@@ -44,14 +42,11 @@ def add_wave_sites(module: ir.Module, target: Target) -> list[Site]:
 
 
 def _atomic_site(line: str) -> Replacement | None:
-    if not (atomic := _ATOMIC.match(line)):
+    access = parse_access(line)
+    if not access or access.kind != Kind.ATOMIC:
         return None
-    operands = ir.split_list(line, atomic.end())
-    pointer, value = operands[:2] if atomic[1].startswith(("atomicrmw", "cmpxchg")) else operands[1::-1]
-    address = re.sub(r"( syncscope\(.*\))? (unordered|monotonic|acquire|release|seq_cst)$", "", pointer)
     replacement = Replacement()
-    size = ir.size_of(ir.type_and_value(value)[0]) or 1
-    replacement.wait(Site(Kind.ATOMIC, size=size), address.removeprefix("ptr "))
+    replacement.wait(Site(Kind.ATOMIC, access.flags, ir.size_of(access.type_name) or 1), access.pointer)
     replacement.lines.append(line)
     return replacement
 
@@ -73,10 +68,10 @@ def write_back(module: ir.Module, bodies: dict[str, Body], numbers: dict[int, in
                 if "{site}" in line:
                     line = line.replace("{site}", str(numbers[id(next(sites))]))
                     # A result without a name would upset the numbering of the values that follow.
-                    line = line.replace("  call ", f"  %ck.unused.{len(lines)} = call ")
+                    line = line.replace("  call ptr", f"  %ck.unused.{len(lines)} = call ptr")
                 lines.append(line)
         if any(PACKET in line for line in lines):
-            lines.insert(0 if lines[0].startswith(" ") else 1, f"  {PACKET} = alloca [128 x i8], align 64")
+            lines.insert(0 if lines[0].startswith(" ") else 1, f"  {PACKET} = alloca [{PACKET_BYTES} x i8], align 64")
         module.functions[name].body = lines
     module.declarations = {name: line for name, line in module.declarations.items() if "amdgcn." not in name}
     module.declarations["ck_wait"] = "declare hidden ptr @ck_wait(i32, ptr) nounwind"

@@ -20,7 +20,6 @@
 // Without debug information of its own, a function's instructions count as those of the line that calls it.
 #define __HIP_FN __device__ inline __attribute__((always_inline, nodebug))
 
-#define NULL __null
 typedef __SIZE_TYPE__ size_t;
 typedef __PTRDIFF_TYPE__ ptrdiff_t;
 typedef unsigned char uchar;
@@ -82,7 +81,6 @@ __HIP_FN void __threadfence_system() { __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, 
 __HIP_FN long long clock64() { return __builtin_readcyclecounter(); }
 __HIP_FN long long clock() { return __builtin_readcyclecounter(); }
 __HIP_FN void abort() { __builtin_trap(); }
-#define assert(condition) ((condition) ? (void)0 : __builtin_trap())
 
 extern "C" __device__ int printf(const char* format, ...);
 __HIP_FN void* memcpy(void* to, const void* from, size_t bytes) { return __builtin_memcpy(to, from, bytes); }

@@ -1,0 +1,47 @@
+// Shuffles and votes across a wave, and the barriers that also vote.
+
+__HIP_FN unsigned __lane_id() { return __builtin_amdgcn_mbcnt_hi(~0u, __builtin_amdgcn_mbcnt_lo(~0u, 0)); }
+
+template <class T> __HIP_FN T __hip_from_lane(T value, int lane) {
+    union { T value; int words[(sizeof(T) + 3) / 4]; } both = {value};
+    for (int& word : both.words) word = __builtin_amdgcn_ds_bpermute(lane * 4, word);
+    return both.value;
+}
+
+// `width` splits the wave into groups. A lane whose source is outside its group keeps its own value.
+template <class T> __HIP_FN T __shfl(T value, int source, int width = warpSize) {
+    return __hip_from_lane(value, (__lane_id() & -width) + (source & (width - 1)));
+}
+template <class T> __HIP_FN T __shfl_up(T value, unsigned delta, int width = warpSize) {
+    return __hip_from_lane(value, __lane_id() - ((__lane_id() & (width - 1)) >= delta ? delta : 0));
+}
+template <class T> __HIP_FN T __shfl_down(T value, unsigned delta, int width = warpSize) {
+    return __hip_from_lane(value, __lane_id() + ((__lane_id() & (width - 1)) + delta < unsigned(width) ? delta : 0));
+}
+template <class T> __HIP_FN T __shfl_xor(T value, int mask, int width = warpSize) {
+    int self = __lane_id();
+    return __hip_from_lane(value, (self ^ mask) < ((self + width) & -width) ? self ^ mask : self);
+}
+
+#if defined(__GFX9__)
+__HIP_FN unsigned long long __ballot(int vote) { return __builtin_amdgcn_ballot_w64(vote); }
+#else
+__HIP_FN unsigned long long __ballot(int vote) { return __builtin_amdgcn_ballot_w32(vote); }
+#endif
+__HIP_FN int __any(int vote) { return __ballot(vote) != 0; }
+__HIP_FN int __all(int vote) { return __ballot(!vote) == 0; }
+
+template <int = 0> __HIP_FN int __syncthreads_count(int vote) {
+    __shared__ int votes_by_wave[1024 / warpSize];
+    unsigned thread = threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z);
+    int votes = __builtin_popcountll(__ballot(vote));
+    if (thread % warpSize == 0) votes_by_wave[thread / warpSize] = votes;
+    __syncthreads();
+    votes = 0;
+    for (unsigned first = 0; first < blockDim.x * blockDim.y * blockDim.z; first += warpSize)
+        votes += votes_by_wave[first / warpSize];
+    __syncthreads();
+    return votes;
+}
+template <int N = 0> __HIP_FN int __syncthreads_or(int vote) { return __syncthreads_count<N>(vote) != 0; }
+template <int N = 0> __HIP_FN int __syncthreads_and(int vote) { return __syncthreads_count<N>(!vote) == 0; }

@@ -21,9 +21,10 @@ enum Flag : u16 {
     Volatile = 32,
     Polls = 64,       // a plain load that does an atomic's job: a spin on a flag, or a first guess for atomicCAS
     Constant = 128,   // a store of a value that is the same wherever it runs
-    Derived = 256,    // a store of a value computed from a load of the same array
+    Derived = 256,    // a store of a value computed from a load
     Ranged = 512,     // the lane passes {address, size}, because the size is known only at run time
     Clamps = 1024,    // a matrix instruction that saturates
+    Overwrites = 2048,  // an atomic whose effect doesn't depend on what was there
 };
 
 enum class Element : u8 { F16, BF16, F32, F64, I8, U8, I32, FP8, BF8, FP8Fnuz, BF8Fnuz };
@@ -39,6 +40,8 @@ struct Site {
     u8 odd_slots;          // RDNA3's OPSEL: a 16-bit result goes to the upper half of each register
     u16 unused;
 };
+
+constexpr u32 packet_bytes = 128;  // the most that a lane brings to a site
 
 struct Variable {  // one of the kernel's __shared__ or __device__ variables
     u8* address;
@@ -60,7 +63,7 @@ struct Party {  // who did something, and where in the source
 
 struct Finding {
     Problem problem;
-    u32 detail;  // for a barrier, the threads that reached it; for a race, a RaceCause
+    u32 detail;  // for a barrier, the threads that reached it; for a race, a races::Cause; for an access, its size
     Party party, other;
     long long region, offset;
     u64 count;
@@ -80,7 +83,7 @@ struct Launch {
     u32 grid[3], block[3];
     u32 wave_size, dynamic_lds;
     u32 resident, max_resident;  // more blocks are let in, up to the maximum, when all are waiting
-    u32 order, lockstep, check, granule;
+    u32 order, lockstep, check;
     u64 seed, work_limit;
     void** arguments;
     Buffer* buffers;

@@ -16,13 +16,14 @@ namespace {
 
 constexpr int fuel_per_tick = 4099;
 constexpr u32 steps_per_turn = 1 << 14;     // so that a wave that spins can't starve the others
-constexpr u64 polls_before_help = 256;      // of nothing new, before another block is let in
+constexpr u64 polls_before_help = 2048;     // of nothing new, before another block is let in
 constexpr u64 polls_before_deadlock = 1 << 17;
+constexpr u32 kept_stack_pools = 4;
 
 Lane scheduler;
 Block* slots[max_slots];
 u32 resident_count;
-u64 idle_polls, seen_polls[1024];
+u64 polls, polls_at_progress, seen_polls[1024];  // only polls that find nothing new are counted
 Party last_poll, endless_loop;
 
 void lane_main() {
@@ -108,14 +109,14 @@ void take_turn(Wave& wave) {
                 if (u32 count = __builtin_popcountll(lanes); count != launch->wave_size)
                     return stop({.problem = Problem::PartialMatrix, .detail = count, .party = party_of(first)});
                 matrix::execute(site, wave);
-                idle_polls = 0;
+                polls_at_progress = polls;
                 break;
             case Kind::Read:
                 if (!(site.flags & Polls)) break;
                 [[fallthrough]];
             case Kind::Atomic:
                 is_idle = is_idle_poll(site, wave, lanes);
-                if (!is_idle) idle_polls = 0;
+                if (!is_idle) polls_at_progress = polls;
                 gives_way = resident_count > 1;
                 break;
             case Kind::Sleep: is_idle = true; break;
@@ -126,7 +127,7 @@ void take_turn(Wave& wave) {
             case Kind::Write: case Kind::Fence: case Kind::Meet: case Kind::Loop: break;
             default: exchange(site.kind, wave, lanes);
         }
-        if (is_idle) idle_polls++, last_poll = party_of(first);
+        if (is_idle) block->last_poll = ++polls, last_poll = party_of(first);
         resume(wave, lanes);
         if (launch->lockstep) observer::after_step();
         if (gives_way || is_idle) return;
@@ -183,7 +184,7 @@ void start_block(u32 id) {
     for_each_lds_array([](u8* array, u64 size) { __builtin_memset(array, 0xFF, size); });
     if (launch->lockstep) observer::begin_block();
     resident_count++;
-    idle_polls = 0;
+    polls_at_progress = polls;
 }
 
 // Give each wave a turn; then open the barrier, or retire the block, if all have got that far.
@@ -194,13 +195,13 @@ void advance_block() {
         Wave& wave = block->waves[w];
         if (wave.state == Wave::State::New || wave.state == Wave::State::Running) take_turn(wave);
         any_running |= wave.state == Wave::State::Running;
-        if (wave.state == Wave::State::AtBarrier && !waiting) waiting = &wave;
+        if (wave.state == Wave::State::AtBarrier && (!waiting || wave.barrier_site < waiting->barrier_site)) waiting = &wave;
     }
     if (any_running || stopped) return;
     if (!waiting) {
         block->is_resident = false;
         resident_count--, launch->status->blocks_done++;
-        idle_polls = 0;
+        polls_at_progress = polls;
         return;
     }
     const Party arrived = party_of(waiting->lanes[__builtin_ctzll(earliest_lanes(*waiting))]);
@@ -222,18 +223,26 @@ u32* shuffled_ids(u32 count) {
     return ids;
 }
 
+// Whether nothing has progressed for so many polls, and every resident block has been among those polling.
+bool all_wait_in_vain(u64 patience) {
+    if (polls - polls_at_progress <= patience) return false;
+    for (u32 slot = 0; slot < max_slots && slots[slot]; slot++)
+        if (slots[slot]->is_resident && polls - slots[slot]->last_poll > patience) return false;
+    return true;
+}
+
 void run_grid() {
     enum { Forward, Reversed, Shuffled };
     const u32 count = launch->grid[0] * launch->grid[1] * launch->grid[2];
     u32* shuffled = launch->order == Shuffled ? shuffled_ids(count) : nullptr;
     u32 started = 0, room = launch->resident;
     while (!stopped && (started < count || resident_count)) {
-        if (idle_polls > polls_before_help && started < count && room < launch->max_resident) room++;
+        if (all_wait_in_vain(polls_before_help) && started < count && room < launch->max_resident) room++;
         for (; started < count && resident_count < room && !stopped; started++)
             start_block(shuffled ? shuffled[started] : launch->order == Reversed ? count - 1 - started : started);
         for (u32 slot = 0; slot < max_slots && slots[slot] && !stopped; slot++)
             if (slots[slot]->is_resident) switch_to(slots[slot]), advance_block();
-        if (idle_polls > polls_before_deadlock)
+        if (all_wait_in_vain(polls_before_deadlock))
             stop({.problem = Problem::Deadlock, .detail = resident_count, .party = last_poll, .count = count - started});
     }
     free(shuffled);
@@ -243,15 +252,17 @@ void run_grid() {
 
 EXPORT void ck_launch(Launch* description) {
     launch = description, block = nullptr, ck_lane = &scheduler;
-    stopped = false, resident_count = 0, idle_polls = 0, ck_fuel = fuel_per_tick, endless_loop.site = finished_site;
+    stopped = false, resident_count = 0, polls = polls_at_progress = 0, ck_fuel = fuel_per_tick, endless_loop.site = finished_site;
     for (int axis = 0; axis < 3; axis++)
         hidden_arguments.blocks[axis] = launch->grid[axis], hidden_arguments.threads[axis] = launch->block[axis];
     if (launch->lockstep) observer::begin_launch();
     run_grid();
     if (launch->lockstep) observer::end_launch();
     for (Block*& slot : slots) free(slot), slot = nullptr;
+    for (u32 slot = kept_stack_pools; slot < max_slots; slot++)
+        if (u8*& stacks = launch->stacks[slot]) munmap(stacks, stack_pool_size), stacks = nullptr;
     launch = nullptr;
 }
 
-// Parameters' sizes and variables are laid out by the compiler, so Python asks the library for them.
+// Variables are laid out by the compiler, so Python asks the library for them.
 EXPORT const Variable* ck_variable(u32 index) { return index < ck_variable_count ? &ck_variables[index] : nullptr; }

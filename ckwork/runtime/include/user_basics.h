@@ -1,0 +1,114 @@
+// What tutorials take from HIP's and C's headers, and that some GPU's run-time compiler lacks.
+// A user's kernel begins with this on every device. Names that a compiler may already have are redirected by macros.
+
+#ifdef __AMDGCN__
+#define __CK_FN __device__ inline __attribute__((always_inline, nodebug))
+#else
+#define __CK_FN __device__ __forceinline__
+#endif
+
+namespace __ck {
+using uint16_t = unsigned short;
+using uint32_t = unsigned;
+
+// The type of the numbers in a T: float for a float4, and for a float.
+template <class T> struct Element { using Type = T; };
+}  // namespace __ck
+
+#undef INFINITY
+#undef NAN
+#undef NULL
+#ifdef __AMDGCN__
+#define INFINITY __builtin_inff()
+#else
+#define INFINITY __int_as_float(0x7f800000)
+#endif
+#define NAN __int_as_float(0x7fc00000)
+#define NULL nullptr
+#define FLT_MAX 3.402823466e38f
+#define FLT_MIN 1.175494351e-38f
+#define FLT_EPSILON 1.192092896e-7f
+#define DBL_MAX 1.7976931348623157e308
+#define DBL_EPSILON 2.220446049250313e-16
+#define M_PI 3.14159265358979323846
+#define M_E 2.71828182845904523536
+#define M_SQRT2 1.41421356237309504880
+#define M_SQRT1_2 0.70710678118654752440
+#ifndef INT_MAX
+#define INT_MAX 2147483647
+#define INT_MIN (-INT_MAX - 1)
+#define UINT_MAX 4294967295u
+#endif
+
+#ifdef __AMDGCN__
+
+#undef assert
+#define assert(condition) ((condition) ? (void)0 : __builtin_trap())
+
+// CUDA's spellings. An AMD wave is always in step, so the mask has nothing to add.
+#define __shfl_sync(mask, ...) ((void)(mask), __shfl(__VA_ARGS__))
+#define __shfl_up_sync(mask, ...) ((void)(mask), __shfl_up(__VA_ARGS__))
+#define __shfl_down_sync(mask, ...) ((void)(mask), __shfl_down(__VA_ARGS__))
+#define __shfl_xor_sync(mask, ...) ((void)(mask), __shfl_xor(__VA_ARGS__))
+#define __ballot_sync(mask, ...) ((void)(mask), __ballot(__VA_ARGS__))
+#define __any_sync(mask, ...) ((void)(mask), __any(__VA_ARGS__))
+#define __all_sync(mask, ...) ((void)(mask), __all(__VA_ARGS__))
+#define __activemask() __ballot(1)
+#define __syncwarp(...)                                                                \
+    (__builtin_amdgcn_fence(__ATOMIC_RELEASE, "wavefront"), __builtin_amdgcn_wave_barrier(), \
+     __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "wavefront"))
+
+template <class T, unsigned N> struct __ck::Element<HIP_vector_type<T, N>> { using Type = T; };
+
+#else  // NVIDIA
+
+using uchar = unsigned char;
+using ushort = unsigned short;
+using uint = unsigned;
+#define HIP_DYNAMIC_SHARED(type, name) extern __shared__ type name[];
+#define hipThreadIdx_x threadIdx.x
+#define hipThreadIdx_y threadIdx.y
+#define hipThreadIdx_z threadIdx.z
+#define hipBlockIdx_x blockIdx.x
+#define hipBlockIdx_y blockIdx.y
+#define hipBlockIdx_z blockIdx.z
+#define hipBlockDim_x blockDim.x
+#define hipBlockDim_y blockDim.y
+#define hipBlockDim_z blockDim.z
+#define hipGridDim_x gridDim.x
+#define hipGridDim_y gridDim.y
+#define hipGridDim_z gridDim.z
+
+#define warpSize 32  // a constant, as in HIP
+#define __shfl(...) __shfl_sync(__activemask(), __VA_ARGS__)
+#define __shfl_up(...) __shfl_up_sync(__activemask(), __VA_ARGS__)
+#define __shfl_down(...) __shfl_down_sync(__activemask(), __VA_ARGS__)
+#define __shfl_xor(...) __shfl_xor_sync(__activemask(), __VA_ARGS__)
+#define __ballot(...) ((unsigned long long)__ballot_sync(__activemask(), __VA_ARGS__))
+#define __any(...) __any_sync(__activemask(), __VA_ARGS__)
+#define __all(...) __all_sync(__activemask(), __VA_ARGS__)
+#define unsafeAtomicAdd atomicAdd
+
+__CK_FN unsigned __lane_id() { return (threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z)) % 32; }
+
+// HIP's vectors have arithmetic, and CUDA's don't.
+#define __CK_VECTOR(name, T, N) \
+    template <> struct __ck::Element<name##N> { using Type = T; static constexpr int count = N; };
+#define __CK_VECTORS(name, T) __CK_VECTOR(name, T, 2) __CK_VECTOR(name, T, 3) __CK_VECTOR(name, T, 4)
+__CK_VECTORS(char, signed char) __CK_VECTORS(uchar, unsigned char) __CK_VECTORS(short, short)
+__CK_VECTORS(ushort, unsigned short) __CK_VECTORS(int, int) __CK_VECTORS(uint, unsigned) __CK_VECTORS(float, float)
+__CK_VECTOR(double, double, 2) __CK_VECTOR(double, double, 3)
+
+#define __CK_VECTOR_FN template <class V, int N = __ck::Element<V>::count> __CK_FN
+#define __CK_SCALAR typename __ck::Element<V>::Type
+#define __CK_EACH(statement) for (int i = 0; i < N; i++) statement
+#define __CK_OPERATOR(op)                                                                                  \
+    __CK_VECTOR_FN V operator op(V a, V b) { __CK_EACH((&a.x)[i] op##= (&b.x)[i]); return a; }             \
+    __CK_VECTOR_FN V operator op(V a, __CK_SCALAR b) { __CK_EACH((&a.x)[i] op##= b); return a; }           \
+    __CK_VECTOR_FN V operator op(__CK_SCALAR a, V b) { __CK_EACH((&b.x)[i] = a op(&b.x)[i]); return b; }   \
+    __CK_VECTOR_FN V& operator op##=(V& a, V b) { return a = a op b; }                                     \
+    __CK_VECTOR_FN V& operator op##=(V& a, __CK_SCALAR b) { return a = a op b; }
+__CK_OPERATOR(+) __CK_OPERATOR(-) __CK_OPERATOR(*) __CK_OPERATOR(/)
+__CK_VECTOR_FN V operator-(V a) { return a * -1; }
+
+#endif
