@@ -24,6 +24,7 @@ template <class Cfg, class Side> struct BlockCopy {
     struct Registers {
         Vec<typename Side::Type, load_width> loaded[loads_along(K0)][loads_along(Rows)][loads_along(K1)];
         int first_k;
+        bool near_edge;
 
         CK_DEVICE auto element(int chunk, int row, int k1) const {
             const auto& vector = loaded[chunk / width_along(K0)][row / width_along(Rows)][k1 / width_along(K1)];
@@ -44,10 +45,10 @@ template <class Cfg, class Side> struct BlockCopy {
     static CK_DEVICE int row_of(int row) { return corner(Rows) + row; }
     static CK_DEVICE int k_of(int chunk, int k1) { return (corner(K0) + chunk) * Side::k1 + corner(K1) + k1; }
 
-    static CK_DEVICE Registers read(const Panel<Cfg, Side>& panel, int first_k) {
+    static CK_DEVICE Registers read(const Panel<Cfg, Side>& panel, int first_k, bool near_edge) {
         using Order = typename Side::SrcAccessOrder;
         constexpr int outer = Order::at(0), middle = Order::at(1), inner = Order::at(2);
-        Registers box{{}, first_k};
+        Registers box{{}, first_k, near_edge};
         if (is_idle()) return box;
 
         // The loads snake through the box, so each address is one step from the last.
@@ -59,9 +60,18 @@ template <class Cfg, class Side> struct BlockCopy {
                     at[middle] = snake(j, loads_along(middle), i);
                     at[inner] = snake(l, loads_along(inner), i * loads_along(middle) + j);
                     box.loaded[at[K0]][at[Rows]][at[K1]] = panel.template load_or_zero<load_width>(
-                        row_of(at[Rows] * width_along(Rows)), first_k + k_of(at[K0], at[K1] * width_along(K1)));
+                        row_of(at[Rows] * width_along(Rows)), first_k, k_of(at[K0], at[K1] * width_along(K1)), near_edge);
                 }
         return box;
+    }
+
+    // The padding must still be zero after a transform, or it would add to the sums.
+    template <class T> static CK_DEVICE void clear_padding(Vec<T, write_width>& vector, const Panel<Cfg, Side>& panel, int k) {
+        constexpr int run = smaller(write_width, width_along(K1));  // a load is wholly inside or wholly outside
+        CK_UNROLL for (int i = 0; i < write_width / run; i++) {
+            const Vec<T, run> values = vector.template part<run>(i), zeros{};
+            vector.set_part(i, panel.has_k(k + i * run) ? values : zeros);
+        }
     }
 
     template <class Transform>
@@ -76,10 +86,10 @@ template <class Cfg, class Side> struct BlockCopy {
                         const auto& loaded = box.loaded[chunk][row][k1 / load_width];
                         vector = loaded.template part<write_width>(k1 % load_width / write_width);
                     } else {
-                        // The padding must still be zero after the transform, or it would add to the sums.
                         CK_UNROLL for (int i = 0; i < write_width; i++)
-                            if (Transform::keeps_zero || panel.has_k(box.first_k + k_of(chunk, k1 + i)))
-                                vector.set(i, transform(box.element(chunk, row, k1 + i), row));
+                            vector.set(i, transform(box.element(chunk, row, k1 + i), row));
+                        if (!Transform::keeps_zero && box.near_edge)
+                            clear_padding(vector, panel, box.first_k + k_of(chunk, k1));
                     }
                     store(slab.at(row_of(row), k_of(chunk, k1)), vector);
                 }

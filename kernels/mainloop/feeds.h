@@ -22,7 +22,9 @@ template <class Cfg, class Side, class Transform = ApplyInputOp<Side>> struct Th
     CK_DEVICE ThroughLds(const Problem<Cfg>& problem, Tile tile, u8* lds, Transform transform = {})
         : panel(problem, tile), slab(lds), transform(transform) {}
 
-    CK_DEVICE Registers read(int iteration) const { return Copy::read(panel, iteration * Cfg::k_per_block); }
+    CK_DEVICE Registers read(int iteration, bool near_edge = true) const {
+        return Copy::read(panel, iteration * Cfg::k_per_block, near_edge);
+    }
 
     CK_DEVICE void write(const Registers& registers) { Copy::write(registers, panel, transform, slab); }
 
@@ -46,17 +48,17 @@ template <class Cfg, class Side> struct StraightToRegisters {
 
     CK_DEVICE StraightToRegisters(const Problem<Cfg>& problem, Tile tile, u8* /* lds */) : panel(problem, tile) {}
 
-    CK_DEVICE Registers read(int iteration) const {
+    CK_DEVICE Registers read(int iteration, bool near_edge = true) const {
         constexpr int width = smaller(Side::src_scalar_per_vector, Cfg::k_pack);
-        const auto fetch = [&](int row, int k_in_slab) {
-            const int k = iteration * Cfg::k_per_block + k_in_slab;
-            const auto loaded = panel.template load_or_zero<width>(row, k);
+        const int first_k = iteration * Cfg::k_per_block;
+        const auto fetch = [&](int row, int k) {
+            const auto loaded = panel.template load_or_zero<width>(row, first_k, k, near_edge);
             if constexpr (ApplyInputOp<Side>::keeps_bits) {
                 return loaded;
             } else {
                 Vec<typename Side::LdsType, width> transformed{};
                 CK_UNROLL for (int i = 0; i < width; i++)
-                    if (panel.has_k(k)) transformed.set(i, ApplyInputOp<Side>{}(loaded[i], row));
+                    if (panel.has_k(first_k + k)) transformed.set(i, ApplyInputOp<Side>{}(loaded[i], row));
                 return transformed;
             }
         };

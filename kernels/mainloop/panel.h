@@ -18,10 +18,18 @@ template <class Cfg, class Side> struct Panel {
     CK_DEVICE bool has_row(int row) const { return !Side::pads_rows || row < rows; }
     CK_DEVICE bool has_k(int k) const { return !Cfg::pads_k || k < depth; }
 
+    // How many of the first `slabs` slabs have no padding.
+    CK_DEVICE int whole_slabs(int slabs) const {
+        if (!has_row(Side::rows - 1)) return 0;
+        return Cfg::pads_k ? smaller(slabs, depth / Cfg::k_per_block) : slabs;
+    }
+
     // Padding is virtual: a vector beyond the edge is not loaded, and counts as zeros.
-    template <int N> CK_DEVICE Vec<Type, N> load_or_zero(int row, int k) const {
-        if (!(has_row(row) & has_k(k))) return {};
-        return load<N>(Side::k_contiguous ? matrix.at<Type>(first_row + row, k) : matrix.at<Type>(k, first_row + row));
+    template <int N> CK_DEVICE Vec<Type, N> load_or_zero(int row, int first_k, int k, bool near_edge) const {
+        if (near_edge && !(has_row(row) & has_k(first_k + k))) return {};
+        // A lane's place in the first slab, plus a step that all lanes share. The K loop then only has to add.
+        if constexpr (Side::k_contiguous) return load<N>(matrix.at<Type>(first_row + row, k) + first_k);
+        else return load<N>(matrix.at<Type>(k, first_row + row) + first_k * matrix.stride);
     }
 };
 

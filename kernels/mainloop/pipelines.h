@@ -17,16 +17,22 @@ template <class Cfg, class A, class B> CK_DEVICE void pipeline_v1(A& a, B& b, in
     a.write(next_a);
     b.write(next_b);
 
-    for (int i = first + 1; i < end; i++) {
-        next_a = a.read(i);
-        if constexpr (!B::uses_lds) next_b = b.read(i);
-        lds_barrier();
-        if constexpr (B::uses_lds) next_b = b.read(i);
-        block_gemm<Cfg>(a, b, acc);
-        if constexpr (!Cfg::interwave) lds_barrier();
-        a.write(next_a);
-        b.write(next_b);
-    }
+    // Checking a load against the edges costs a branch and four registers of zeros. So the loop is compiled
+    // twice: without the checks for the slabs that have no padding, which is nearly all, and with them for the rest.
+    const int whole_end = a.panel.whole_slabs(b.panel.whole_slabs(end));
+    int i = first + 1;
+    CK_UNROLL for (int near_edge = 0; near_edge < 2; near_edge++)
+        for (; i < (near_edge ? end : whole_end); i++) {
+            next_a = a.read(i, near_edge);
+            if constexpr (!B::uses_lds) next_b = b.read(i, near_edge);
+            lds_barrier();
+            if constexpr (B::uses_lds) next_b = b.read(i, near_edge);
+            keep_order();
+            block_gemm<Cfg>(a, b, acc);
+            if constexpr (!Cfg::interwave) lds_barrier();
+            a.write(next_a);
+            b.write(next_b);
+        }
 
     lds_barrier();
     block_gemm<Cfg>(a, b, acc);

@@ -9,25 +9,34 @@
 namespace ck {
 
 template <int Bytes> CK_DEVICE u8* block_lds() {
-    __shared__ Words<4> lds[(Bytes + 15) / 16];
+    __shared__ Words<4> lds[larger(1, ceil_div(Bytes, 16))];  // an array can't be empty, but an unused one is dropped
     return reinterpret_cast<u8*>(lds);
 }
 
+// Not an instruction: the compiler's scheduler may move nothing across this point.
+CK_DEVICE void keep_order() { __builtin_amdgcn_sched_barrier(0); }
+
 // A barrier that waits for LDS accesses only, so that prefetched global loads stay in flight across it.
 CK_DEVICE void lds_barrier() {
+    keep_order();  // or the first use of those loads, and so the wait for them, drifts up ahead of the multiplies
+#if defined(__gfx908__) && !defined(CKWORK_EMULATOR)
+    // On the MI100, clang waits for every load in flight before a barrier that it can see.
+    asm volatile("s_waitcnt lgkmcnt(0)\n\ts_barrier" ::: "memory");
+#else
     __builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup", "local");
     __builtin_amdgcn_s_barrier();
     __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup", "local");
+#endif
 }
 
 // Moves a value that every lane has into a scalar register.
 CK_DEVICE int uniform(int x) { return __builtin_amdgcn_readfirstlane(x); }
 
-// Decides which wave of a SIMD issues first. The compiler may move nothing across the change.
+// Decides which wave of a SIMD issues first.
 template <int Level> CK_DEVICE void set_priority() {
-    __builtin_amdgcn_sched_barrier(0);
+    keep_order();
     __builtin_amdgcn_s_setprio(Level);
-    __builtin_amdgcn_sched_barrier(0);
+    keep_order();
 }
 
 // Each XCD of an MI300 has its own L2, so one block need not see another's plain stores.
