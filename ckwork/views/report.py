@@ -22,7 +22,8 @@ _STYLE = f"""<style>
 .ck-report .listing {{ margin-top: 8px; border: solid {SHADED}; border-width: 1px 0; padding: 4px 0; }}
 .ck-report .row {{ display: flex; gap: 0 6px; align-items: baseline; flex-wrap: wrap; list-style: none; }}
 .ck-report .code, .ck-report .number, .ck-report .mono {{ font-family: ui-monospace, Menlo, Consolas, monospace; }}
-.ck-report .code {{ white-space: pre-wrap; tab-size: 4; overflow-wrap: anywhere; flex: 1 1 auto; max-width: calc(100% - 56px); }}
+.ck-report .code {{ white-space: pre-wrap; tab-size: 4; overflow-wrap: anywhere;
+  flex: 1 1 auto; max-width: calc(100% - 56px); }}
 .ck-report .number {{ width: 36px; padding-right: 8px; text-align: right; flex: none; user-select: none; }}
 .ck-report .chips {{ margin-left: auto; }}
 .ck-report summary {{ cursor: pointer; }}
@@ -45,8 +46,8 @@ _STYLE = f"""<style>
 
 def report_html(report: Report) -> str:
     notes: dict[int, list[LdsAccess | GlobalAccess]] = defaultdict(list)
-    access: LdsAccess | GlobalAccess
-    for access in (*report.lds, *report.global_memory):
+    accesses: list[LdsAccess | GlobalAccess] = [*report.lds, *report.global_memory]
+    for access in accesses:
         notes[access.line].append(access)
     lines = re.split(r"\r\n?|\n", report.source.rstrip())
     rows = [

@@ -79,7 +79,7 @@ def replace_call(module: ir.Module, line: str, target: Target, unique: str) -> R
         replacement.lines.append(line.replace(f"@{callee}(", f"@{name}("))
     elif library := re.fullmatch(r"__ocml_(\w+)_f(32|64)", callee):  # AMD's maths library, by the C library's
         name = library[1] + ("f" if library[2] == "32" else "")
-        module.declarations[name] = module.declarations[callee].replace(callee, name)
+        module.declarations[name] = module.declarations[callee].replace(callee, name).replace(" hidden", "")
         replacement.lines.append(line.replace(f"@{callee}(", f"@{name}("))
     elif callee.startswith("amdgcn."):
         if not _HINTS.fullmatch(callee):

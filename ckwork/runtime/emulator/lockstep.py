@@ -69,7 +69,9 @@ def flatten(kernel: KernelModule, folder: Path) -> None:
 def add_lockstep_sites(module: ir.Module, target: Target) -> list[Site]:
     """Returns the sites in the order in which a wave takes them."""
     names = (f"%ck.{number}" for number in itertools.count())
-    bodies, sites, numbers = {}, [], {}
+    bodies: dict[str, Body] = {}
+    sites: list[Site] = []
+    numbers: dict[int, int] = {}
     for name, function in module.functions.items():
         rewriter = _Rewriter(module, function, target, names)
         bodies[name] = rewriter.body

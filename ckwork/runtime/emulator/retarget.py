@@ -13,10 +13,13 @@ from ckwork.errors import BadValue, CompileError, did_you_mean
 from ckwork.runtime.emulator import abi, ir
 
 _DYNAMIC_LDS = "ck_dynamic_lds_with_red_zones"
+_RED_ZONE = 4096
 _LINKAGE = r"\b(?:protected|hidden|dso_local|internal|linkonce_odr|weak_odr|weak|private|available_externally) "
 
 # Promises that hold for one lane of a GPU program, but not for fibers that share memory, or for a faulty kernel.
-_PROMISES = re.compile(r" (?:addrspace\(\d\)|noalias|inbounds(?: nuw)?|immarg|comdat(?:\([^)]*\))?|#\d+)(?=[ ,)\n]|$)")
+_PROMISES = re.compile(
+    r"(?:,(?= comdat))? (?:addrspace\(\d\)|noalias|inbounds(?: nuw)?|immarg|comdat(?:\([^)]*\))?|#\d+)(?=[ ,)\n]|$)"
+)
 _GPU_METADATA = re.compile(r", !(?:tbaa|tbaa\.struct|mmra|amdgpu\.[\w.]+|noalias\.addrspace|invariant\.load) !\d+")
 
 
@@ -89,11 +92,10 @@ def place_variables(kernel: KernelModule) -> list[str]:
             continue
         type_name = _leading_type(typed_value)
         alignment = next((option.split()[1] for option in options if option.startswith("align ")), "1")
-        if is_lds:
-            padded = f"<{{ {type_name}, [{abi.LDS_RED_ZONE} x i8] }}>"
-            module.variables[name] = f"internal global {padded} zeroinitializer, align 256"
-        else:
-            module.variables[name] = f"internal global {typed_value}, align 256"
+        red_zone = f"[{abi.LDS_RED_ZONE if is_lds else _RED_ZONE} x i8]"
+        value = f"{type_name} zeroinitializer" if is_lds else typed_value
+        padded = f"<{{ {type_name}, {red_zone} }}> <{{ {value}, {red_zone} zeroinitializer }}>"
+        module.variables[name] = f"internal global {padded}, align 256"
         names.append(name)
         rows.append(f"{{ ptr @{name}, i64 {ir.size_expression(type_name)}, i64 {alignment}, i64 {int(is_lds)} }}")
     _add_table(module, "variable", "{ ptr, i64, i64, i64 }", rows)

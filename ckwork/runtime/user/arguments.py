@@ -160,9 +160,10 @@ def _by_value(parameter: Parameter, value: Any) -> Argument:
         return _number(parameter, dtype, value)
     if dtype is not None and isinstance(value, list | tuple):  # a float4, say
         value = np.array([_number(parameter, dtype, element) for element in value])
-    if isinstance(value, np.ndarray | np.generic) and value.nbytes == parameter.nbytes and not value.dtype.hasobject:
-        if dtype is None or value.dtype.names or _can_stand_for(value.dtype, dtype):
-            return np.frombuffer(np.asarray(value).tobytes(), f"V{parameter.nbytes}").copy()
+    if isinstance(value, np.ndarray | np.generic) and value.nbytes == parameter.nbytes:
+        fits = dtype is None or value.dtype.names or _can_stand_for(value.dtype, dtype)
+        if fits and not value.dtype.hasobject:
+            return np.frombuffer(np.asarray(value).tobytes(), [("bytes", "u1", parameter.nbytes)]).copy()
     form = (
         "a structured NumPy array of one element" if dtype is None else f"{parameter.nbytes // dtype.itemsize} numbers"
     )
@@ -182,10 +183,11 @@ def _number(parameter: Parameter, dtype: np.dtype[Any], value: Any) -> Argument:
         return np.array(int(value), dtype)[()]
     if not (is_whole or isinstance(value, numbers.Real | ml_dtypes.bfloat16)):
         raise BadType(f"{parameter} needs a number, not {_brief(value)}.")
-    if float(ml_dtypes.finfo(dtype).max) < abs(int(value) if is_whole else float(value)) < float("inf"):
+    largest = float(np.finfo(np.float32 if dtype == ml_dtypes.bfloat16 else dtype).max)
+    if largest < abs(int(value) if is_whole else float(value)) < float("inf"):
         raise BadValue(f"{parameter} is a {dtype}, which can't hold {value}.")
-    converted = np.array([float(value)], dtype)
-    return converted.view(f"u{dtype.itemsize}")[0] if dtype == ml_dtypes.bfloat16 else converted[0]  # type: ignore[no-any-return]
+    bits: np.generic = np.array([float(value)], dtype).view(f"u{dtype.itemsize}")[0]  # CuPy has no bfloat16 scalar
+    return bits
 
 
 def _brief(value: Any) -> str:

@@ -63,7 +63,7 @@ def check(
     with_machine_code: bool = False,
 ) -> Report:
     """Launch as `Emulator.launch` would, on the emulator's memory, and report."""
-    options = lockstep_options(block, timeout) | {"check": True, "log_bytes": _LOG_BYTES}
+    options: dict[str, Any] = lockstep_options(block, timeout) | {"check": True, "log_bytes": _LOG_BYTES}
     narrator = emulator.execute(source, name, grid, block, args, dynamic_lds, **options)
     narrator.buffer_names, narrator.locate = buffer_names or {}, users_place
     outcome, target = narrator.outcome, emulator.target

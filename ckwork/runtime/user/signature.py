@@ -52,6 +52,5 @@ def read_signature(device: Device, prepared: Prepared, declarations: list[str]) 
 
 
 def _dtype(kind: str, nbytes: int) -> np.dtype[Any] | None:
-    if kind == "E":
-        return np.dtype(ml_dtypes.bfloat16)
-    return np.dtype(f"{kind}{nbytes}") if kind in "iufb" else None
+    dtypes: dict[str, Any] = {"E": ml_dtypes.bfloat16} | {letter: f"{letter}{nbytes}" for letter in "iufb"}
+    return np.empty(0, dtypes[kind]).dtype if kind in dtypes else None

@@ -52,7 +52,8 @@ def prepare(text: str, name: str) -> Prepared:
     if not re.search(rf"\b{parts[1]}\b|##", code):
         known = kernel_names(text)
         raise BadValue(
-            f"The source has no kernel called {name!r}.{did_you_mean(name, known)} It has: {', '.join(known) or 'none'}."
+            f"The source has no kernel called {name!r}.{did_you_mean(name, known)} "
+            f"It has: {', '.join(known) or 'none'}."
         )
     text, instance = _make_launchable(text, name, parts[1], is_instance=bool(parts[2]))
     symbol = _INSTANCE if instance else parts[1]
@@ -138,7 +139,10 @@ def _aliases_for(code: str) -> list[str]:
     lines = []
     for alias in sorted(_words(code) & _ALIASES.keys()):
         lines.append(f"#if defined(__HIPCC_RTC__) && !defined(__HIP_FN)\n#define {alias} ck_{alias}\n#endif\n")
-        own = rf"\btypedef\b[^;]*\b{alias}\s*(;|__attribute__)|^(static )?const(expr)? \w+ {alias}\b|\b(using|struct)\s+{alias}\b"
+        own = (
+            rf"\btypedef\b[^;]*\b{alias}\s*(;|__attribute__)|\b(using|struct)\s+{alias}\b"
+            rf"|^(static )?const(expr)? \w+ {alias}\b"
+        )
         if not re.search(own, code, re.MULTILINE):
             lines.append(f"using {alias} = {_ALIASES[alias]};\n")
         lines.append(f"namespace __ck_std {{ using {alias} = {_ALIASES[alias]}; }}\n")

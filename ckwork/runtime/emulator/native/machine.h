@@ -16,7 +16,7 @@ struct Block {
     u32 id;  // x varies fastest
     u32 index[3];
     u32 slot, wave_count;
-    u64 work, last_poll;
+    u64 work, last_poll, idle_polls;
     u8 *stacks, *saved_lds;
     Wave waves[max_threads / 32];
     Lane lanes[max_threads];

@@ -7,7 +7,9 @@ struct Region {
     bool is_lds;
     u32 lds_offset;
     bool holds(u64 address, u64 bytes) const { return address - start <= size && bytes <= size - (address - start); }
-    u64 distance_to(u64 address) const { return address < start ? start - address : address - start > size ? address - start - size : 0; }
+    u64 distance_to(u64 address) const {
+        return address < start ? start - address : address - start < size ? 0 : address - start - size + 1;
+    }
 };
 
 static Region* regions;

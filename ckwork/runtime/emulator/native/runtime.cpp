@@ -68,6 +68,11 @@ bool is_idle_poll(const Site& site, const Wave& wave, u64 lanes) {
     return is_idle;
 }
 
+void count_idle_poll(const Lane& lane) {
+    block->idle_polls = block->last_poll > polls_at_progress ? block->idle_polls + 1 : 1;
+    block->last_poll = ++polls, last_poll = party_of(lane);
+}
+
 void stop_at_barrier(Party waiting, const Lane& absent) {
     u32 arrived = 0;
     for (u32 w = 0; w < block->wave_count; w++)
@@ -127,7 +132,7 @@ void take_turn(Wave& wave) {
             case Kind::Write: case Kind::Fence: case Kind::Meet: case Kind::Loop: break;
             default: exchange(site.kind, wave, lanes);
         }
-        if (is_idle) block->last_poll = ++polls, last_poll = party_of(first);
+        if (is_idle) count_idle_poll(first);
         resume(wave, lanes);
         if (launch->lockstep) observer::after_step();
         if (gives_way || is_idle) return;
@@ -223,11 +228,14 @@ u32* shuffled_ids(u32 count) {
     return ids;
 }
 
-// Whether nothing has progressed for so many polls, and every resident block has been among those polling.
+// Whether nothing has progressed for so many polls, and every resident block has done its share of them.
 bool all_wait_in_vain(u64 patience) {
     if (polls - polls_at_progress <= patience) return false;
-    for (u32 slot = 0; slot < max_slots && slots[slot]; slot++)
-        if (slots[slot]->is_resident && polls - slots[slot]->last_poll > patience) return false;
+    for (u32 slot = 0; slot < max_slots && slots[slot]; slot++) {
+        const Block& each = *slots[slot];
+        if (each.is_resident && (polls - each.last_poll > patience || each.idle_polls * resident_count < patience))
+            return false;
+    }
     return true;
 }
 
