@@ -203,8 +203,11 @@ def shuffle_bytes(config: Config) -> int:
 
 def lds_bytes(config: Config) -> int:
     if config.mainloop == "hopper":
-        # A ring of slabs, two patches per multiplying warpgroup, the ring's barriers, and room to align it all.
-        slab = (config.m_per_block + config.n_per_block) * config.k_per_block * size_of(config.a_dtype)
-        return config.num_prefetch * slab + 2 * math.prod(waves(config)) * HOPPER_PATCH_BYTES + 256 + 1024
+        # A ring of slabs, the epilogue's patches, the ring's barriers, and room to align it all.
+        slab = sum(side.rows * config.k_per_block * size_of(side.dtype) for side in operands(config))
+        patches = 2 * math.prod(waves(config)) * HOPPER_PATCH_BYTES
+        if config.variant == "fpa_intb":  # one warpgroup hands its sums to the other
+            patches = config.m_per_block * config.n_per_block * size_of("f32")
+        return config.num_prefetch * slab + patches + 256 + 1024
     b = operand(config, "b")
     return max(lds_start(config, b) + slab_bytes(config, b), shuffle_bytes(config))  # the shuffle reuses the slabs

@@ -16,7 +16,7 @@ from ckwork.config import geometry, search, types
 from ckwork.config.config import Config
 from ckwork.config.fields import checked_field
 from ckwork.config.geometry import K1
-from ckwork.config.hopper import HOPPER_FIELDS, deepest_ring
+from ckwork.config.hopper import decided_fields, deepest_ring
 from ckwork.config.ops import output_op
 from ckwork.config.search import Fields
 from ckwork.hardware.dtypes import size_of
@@ -77,9 +77,9 @@ def _variant(old: Config, new: Config, named: Fields) -> Fields:
 
 
 def _main_loop(old: Config, new: Config, named: Fields) -> Fields:
+    if new.mainloop == "hopper" and _changed(old, new, ("mainloop", "variant")):
+        return decided_fields(new)
     if new.mainloop != old.mainloop:
-        if new.mainloop == "hopper":
-            return HOPPER_FIELDS
         return {"instruction": "mma", "num_prefetch": 1, "block_size": 256}
     if new.pipeline != old.pipeline and new.mainloop == "portable":
         return {"num_prefetch": 1}
@@ -172,9 +172,10 @@ def _instruction_depth(old: Config, new: Config, named: Fields) -> Fields:
 
 
 def _stages(old: Config, new: Config, named: Fields) -> Fields:
-    if new.mainloop != "hopper" or not _changed(old, new, ("mainloop", *_TILING_FIELDS)):
+    if new.mainloop != "hopper" or not _changed(old, new, ("mainloop", "variant", *_TILING_FIELDS)):
         return {}
-    return {"num_prefetch": deepest_ring(new)}
+    decided = decided_fields(new)  # again, because the groups in between know only the portable loop
+    return decided | {"num_prefetch": deepest_ring(dataclasses.replace(new, **decided))}
 
 
 def _width_to_keep(width: int, room: int, old_dtype: str, new_dtype: str) -> int:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from ckwork.config import geometry
 from ckwork.config.ck_text.device_ops import device_op_of
-from ckwork.config.ck_text.params import ck_names
+from ckwork.config.ck_text.params import field_of
 from ckwork.config.config import Config
 from ckwork.config.geometry import COPY_FIELDS, K1, Operand
 from ckwork.config.hopper import HOPPER_FIELDS
@@ -119,7 +119,7 @@ def summary(config: Config) -> dict[str, str]:
 
 def rows(config: Config) -> dict[str, list[Row]]:
     """By section. Fields that this kind of kernel has no use for are left out."""
-    names, follows, unused = ck_names(config), dict(_follows(config)), _unused(config)
+    names, follows, unused = _ck_names(config), dict(_follows(config)), _unused(config)
     sections = {
         section: [
             Row(field, names.get(field, ""), _value(getattr(config, field)), meaning, follows.get(field, ""))
@@ -129,6 +129,15 @@ def rows(config: Config) -> dict[str, list[Row]]:
         for section, meanings in MEANINGS.items()
     }
     return {section: found for section, found in sections.items() if found}
+
+
+def _ck_names(config: Config) -> dict[str, str]:
+    """With CK's value too, where it counts differently: K in chunks, or with split-K's extra axis."""
+    names, fields = {}, config.fields()
+    for (ours, theirs), value in zip(device_op_of(config).parameters.items(), config.ck_params.values(), strict=True):
+        field = field_of(ours)
+        names[field] = theirs if _value(value) == _value(fields.get(field)) else f"{theirs} = {_value(value)}"
+    return {"bk1": names["ak1"]} | names
 
 
 def _unused(config: Config) -> set[str]:
@@ -143,7 +152,7 @@ def _unused(config: Config) -> set[str]:
 
 
 def _value(value: object) -> str:
-    return ", ".join(map(str, value)) if isinstance(value, tuple) else str(value)
+    return ", ".join(map(str, value)) if isinstance(value, tuple | list) else str(value)
 
 
 def _times(*lengths: int) -> str:
@@ -170,7 +179,6 @@ def _follows(config: Config) -> Iterator[tuple[str, str]]:
         yield "pipeline", "needs an even loop count"
     if config.mainloop == "hopper":
         return
-    yield "k_per_block", f"K0 = {geometry.operand(config, 'a').k0} chunks of {config.ak1}"
     for side in geometry.operands(config):
         yield from ((f"{side.name}_{field}", text) for field, text in _operand_follows(config, side))
         yield f"{side.name}k1", f"slab of {_times(*side.slab)}"
@@ -194,9 +202,9 @@ def _operand_follows(config: Config, side: Operand) -> Iterator[tuple[str, str]]
         return
     elements, write_bytes = math.prod(side.box), _count(side.dst_scalar_per_vector * size_of(side.lds_dtype), "byte")
     yield "lds_dtype", f"slab of {geometry.slab_bytes(config, side):,} bytes"
-    yield "cluster_lengths", f"{_count(math.prod(side.cluster_lengths), 'thread')}, boxes of {_times(*side.box)}"
-    yield "cluster_order", ", then ".join(_AXES[axis] for axis in side.cluster_order[::-1])
-    yield "src_access_order", ", then ".join(_AXES[axis] for axis in side.src_access_order[::-1])
+    yield "cluster_lengths", f"{math.prod(side.cluster_lengths)} boxes of {_times(*side.box)}"
+    for field, order in (("cluster_order", side.cluster_order), ("src_access_order", side.src_access_order)):
+        yield field, f"{_AXES[order[0]]} slowest, {_AXES[order[2]]} fastest"
     yield "src_vector_dim", _AXES[side.src_vector_dim] + ("" if side.src_vector_dim == K1 else "; transposed for LDS")
     yield "src_scalar_per_vector", f"{_count(elements // side.src_scalar_per_vector, 'load')} of {load_bytes}"
     yield "dst_scalar_per_vector", f"{_count(elements // side.dst_scalar_per_vector, 'write')} of {write_bytes}"

@@ -132,7 +132,7 @@ def _narrow(config: Config, field: str, dtype: str, best: Fields, allowed: int, 
         f"{width * size_of(dtype)} of a possible {geometry.WIDEST_ACCESS} bytes."
     )
     if width * size_of(dtype) < geometry.WIDEST_ACCESS and best.get(field, 0) > width:
-        message = f"{moves} {length} allows {best[field]}."
+        message = f"{moves} With {length}, it could be {best[field]}."
         yield Violation(f"{matrix}_narrow_vectors", message, [{field: best[field]}, best])
     elif width == allowed and width * size_of(dtype) <= 4:
         message = f"{moves} {length} allows no more: pad it to a multiple of {search.widest_vector(dtype)} if you can."

@@ -37,7 +37,7 @@ def config_html(config: Config) -> str:
     for section, rows in config_rows.rows(config).items():
         lines.append(f'<th colspan="5" style="{_CELL};background:{theme.SHADED}">{escape(section)}</th>')
         lines += [_row_html(row) for row in rows]
-    columns = "".join(f'<col style="width:{percent}%">' for percent in (17, 25, 13, 27, 18))
+    columns = "".join(f'<col style="width:{percent}%">' for percent in (17, 27, 11, 27, 18))
     body = "".join(f"<tr>{line}</tr>" for line in lines)
     return _tag(
         "div",
@@ -51,7 +51,7 @@ def config_html(config: Config) -> str:
 
 
 def _row_html(row: config_rows.Row) -> str:
-    styles = (_CODE, f"{_CODE};opacity:0.75", f"{_CODE};font-weight:600", "", "overflow-wrap:anywhere")
+    styles = (_CODE, f"{_CODE};font-size:11px;opacity:0.75", f"{_CODE};font-weight:600", "", "overflow-wrap:anywhere")
     return "".join(f'<td style="{_CELL};{style}">{escape(text)}</td>' for style, text in zip(styles, row, strict=True))
 
 
@@ -74,12 +74,14 @@ def _marked(kind: str, inner: str) -> str:
     return _tag("div", f"{style};line-height:1.5;overflow-wrap:anywhere", inner)
 
 
-def config_text(config: Config, width: int = 160) -> Group:
+def config_text(config: Config, width: int = 220) -> Group:
     """For rich to print. Where `width` is short, CK's name goes under ours and what follows under the meaning."""
-    stacked = width < 150
+    stacked = width < 170
     table = Table(box=None, pad_edge=False)
     for heading in ("Field and CK's name", "Value", "Meaning and what follows") if stacked else _HEADINGS:
-        table.add_column(heading, overflow="fold", max_width=None if heading.startswith("Meaning") else 40)
+        table.add_column(
+            heading, overflow="fold", max_width=None if heading.startswith("Meaning") else max(40, width // 3)
+        )
     for section, rows in config_rows.rows(config).items():
         table.add_row()
         table.add_row(Text(section, "bold underline"))

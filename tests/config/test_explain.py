@@ -94,7 +94,7 @@ def test_a_broken_rule_has_its_numbers_and_a_fix_that_ends_it(config, sizes, rul
         (forced(b_cluster_lengths=(4, 32, 1)), FULL, "b_idle_threads", "128 of the block's 256"),
         (forced(c_cluster_lengths=(1, 8, 1, 8)), FULL, "c_idle_threads", "192 are idle"),
         (forced(a_src_scalar_per_vector=1), FULL, "a_narrow_vectors", "2 of a possible 16 bytes"),
-        (forced(c_scalar_per_vector=2), FULL, "c_narrow_vectors", "allows 8"),
+        (forced(c_scalar_per_vector=2), FULL, "c_narrow_vectors", "could be 8"),
         (BASE, (16, 128 * 304, 4096), "wasted_padding", "88% of the multiplies"),
         (BASE, (128 * 61, 128 * 5, 4096), "last_wave", "last of 2 waves fills 1 of the MI300X's 304"),
         (
@@ -193,7 +193,10 @@ def test_the_table_explains_every_field():
 def test_the_table_has_cks_names_and_what_follows():
     config = config_of(instance := first("DeviceGemmXdlStreamK"))
     rows = {row.field: row for section in config_rows.rows(config).values() for row in section}
-    assert {theirs for _, theirs in reference.param_order()[instance["op"]]} <= {row.ck_name for row in rows.values()}
+    assert {theirs for _, theirs in reference.param_order()[instance["op"]]} <= {
+        row.ck_name.split(" ")[0] for row in rows.values()
+    }
+    assert (rows["k_per_block"].ck_name, rows["k_per_block"].value) == ("K0PerBlock = 4", "32")
     assert rows["b_src_scalar_per_vector"].follows == "8 loads of 8 bytes"
     assert list(config_rows.summary(config).values()) == ["128 x 128 x 32", "1 x 2", "16,480", "128", "8"]
 

@@ -28,12 +28,6 @@ def field_of(parameter: str) -> str:
     return _FIELD_OF.get(parameter, parameter)
 
 
-def ck_names(config: Config) -> dict[str, str]:
-    """CK's name for each field that the config's device op has a parameter for."""
-    names = {field_of(ours): theirs for ours, theirs in device_op_of(config).parameters.items()}
-    return {"bk1": names["ak1"]} | names
-
-
 def params_of(config: Config) -> Params:
     """The parameters in order. Fields that the op lacks are left out, whatever their values."""
     op = device_op_of(config)
