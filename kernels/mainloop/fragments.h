@@ -19,14 +19,15 @@ template <class Cfg, class Side> struct Fragments {
     // Fills them for one step through the slab. fetch(row, k) gives Width consecutive values of k.
     template <int Width, class Fetch> static CK_DEVICE Fragments gather(int step, Fetch fetch) {
         Fragments fragments{};
-        CK_UNROLL for (int repeat = 0; repeat < repeats; repeat++)
-            CK_UNROLL for (int i = 0; i < rows; i++)
-                CK_UNROLL for (int part = 0; part < Cfg::k_pack / Width; part++) {
-                    const auto fetched = fetch(row_of(repeat, i), k_of(step * Cfg::k_pack + part * Width));
-                    // The two types differ only for f8 on a target that multiplies it as f16.
-                    const auto rounded = convert_all<typename Cfg::ComputeType>(fetched);
-                    fragments.of[repeat][i].set_part(part, convert_all<Input>(rounded));
-                }
+        // One loop, not three: the compiler hoists a read out of a loop of one trip, and forgets its line.
+        constexpr int parts = Cfg::k_pack / Width;
+        CK_UNROLL for (int nth = 0; nth < repeats * rows * parts; nth++) {
+            const int repeat = nth / parts / rows, i = nth / parts % rows, part = nth % parts;
+            const auto fetched = fetch(row_of(repeat, i), k_of(step * Cfg::k_pack + part * Width));
+            // The two types differ only for f8 on a target that multiplies it as f16.
+            const auto rounded = convert_all<typename Cfg::ComputeType>(fetched);
+            fragments.of[repeat][i].set_part(part, convert_all<Input>(rounded));
+        }
         return fragments;
     }
 

@@ -41,7 +41,13 @@ template <int Level> CK_DEVICE void set_priority() {
 
 // Each XCD of an MI300 has its own L2, so one block need not see another's plain stores.
 // At "agent" scope a release writes dirty L2 lines back, and an acquire drops lines that may be stale.
-CK_DEVICE void release_to_other_blocks() { __builtin_amdgcn_fence(__ATOMIC_RELEASE, "agent"); }
+CK_DEVICE void release_to_other_blocks() {
+    __builtin_amdgcn_fence(__ATOMIC_RELEASE, "agent");
+#if (defined(__gfx942__) || defined(__gfx950__)) && !defined(CKWORK_EMULATOR)
+    // Where no store is in flight, clang drops the wait that the write-back itself needs.
+    asm volatile("s_waitcnt vmcnt(0)" ::: "memory");
+#endif
+}
 CK_DEVICE void acquire_from_other_blocks() { __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "agent"); }
 
 CK_DEVICE int count_up(int* counter) {
