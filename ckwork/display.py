@@ -14,6 +14,7 @@ DISPLAYS = {
     "ckwork.hardware.instructions.MatrixInstruction": "ckwork.widgets.displays:matrix_instruction",
     "ckwork.model.stream_k.StreamKPlan": "ckwork.widgets.displays:stream_k_plan",
     "ckwork.model.tile_map.TileMap": "ckwork.widgets.displays:tile_map",
+    "ckwork.runtime.build.Build": "ckwork.views.build:build_html",
     "ckwork.runtime.record.Run": "ckwork.widgets.displays:run",
 }
 

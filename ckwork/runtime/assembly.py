@@ -1,0 +1,118 @@
+"""Reads clang's assembly for an AMD GPU: what each instruction is for, which line it comes from, and its loop."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+# The first pattern that fits a mnemonic gives its kind.
+_PATTERNS = {
+    "matrix": r"v_mfma|v_wmma",
+    "global memory": r"(global|buffer|flat|scratch)_",
+    "LDS": r"ds_",
+    "wait or barrier": r"s_(wait|barrier|nop|delay|sleep)",
+    "vector": r"v_",
+    "branch": r"s_(c?branch|endpgm)",
+    "scalar": r"",
+}
+KINDS = tuple(_PATTERNS)
+
+_BLOCK = re.compile(r"\.L(BB\d+_\d+):|; %bb\.\d+:")
+_PLACE = re.compile(r"(\S+):(\d+):\d+")
+_INSTRUCTION = re.compile(r"\s+([a-z][^;]*)")
+
+
+class Place(NamedTuple):
+    file: str
+    line: int
+
+
+@dataclass(frozen=True)
+class Instruction:
+    text: str
+    places: tuple[Place, ...] = ()  # its own line, then each call that this was inlined into
+    label: str | None = None  # if a branch can land on it
+    loop: str | None = None  # the label at the head of the innermost loop around it
+
+    @property
+    def mnemonic(self) -> str:
+        return self.text.split()[0]
+
+    @cached_property
+    def kind(self) -> str:
+        return next(kind for kind, pattern in _PATTERNS.items() if re.match(pattern, self.mnemonic))
+
+    @property
+    def multiplies(self) -> bool:
+        """Whether it is the matrix instruction, or part of the FMA step that stands in for one."""
+        return self.kind == "matrix" or any(place.file.endswith("target/fma.h") for place in self.places)
+
+
+def read_instructions(assembly: str) -> tuple[Instruction, ...]:
+    """Clang's comments say which loop each block is in, and where each instruction was inlined from."""
+    found = []
+    places: tuple[Place, ...] = ()
+    label = loop = None
+    for line in assembly.partition(".Lfunc_end")[0].splitlines():
+        if block := _BLOCK.match(line):
+            label, loop = block[1] or label, None
+        if member := re.search(r"in Loop: Header=(\w+)", line):
+            loop = member[1]
+        elif "Loop Header" in line:
+            loop = label
+        elif line.startswith("\t.loc\t"):
+            places = tuple(Place(file, int(number)) for file, number in _PLACE.findall(line) if number != "0")
+        elif instruction := _INSTRUCTION.match(line):
+            found.append(Instruction(instruction[1].strip(), places, label, loop))
+            label = None
+    return tuple(_without_borrowed_lines(found))
+
+
+def _without_borrowed_lines(instructions: Sequence[Instruction]) -> Iterator[Instruction]:
+    """An LDS read that has lost its line is listed under the line before. No line is better than a wrong one."""
+    taken = {instruction.places for instruction in instructions if instruction.kind in ("matrix", "global memory")}
+    for instruction in instructions:
+        is_borrowed = instruction.kind == "LDS" and instruction.places in taken
+        yield replace(instruction, places=()) if is_borrowed else instruction
+
+
+def main_loop(instructions: Iterable[Instruction]) -> tuple[Instruction, ...]:
+    """The tightest loop that multiplies. Its twin, which checks every load against the edges, is longer."""
+    loops = defaultdict(list)
+    for instruction in instructions:
+        if instruction.loop:
+            loops[instruction.loop].append(instruction)
+    multiplying = [body for body in loops.values() if any(instruction.multiplies for instruction in body)]
+    loading = [body for body in multiplying if any(instruction.kind == "global memory" for instruction in body)]
+    return tuple(min(loading or multiplying, key=len, default=()))
+
+
+def mix(instructions: Sequence[Instruction]) -> dict[str, Counter[str]]:
+    """For each kind that occurs, how often each mnemonic does."""
+    counts: dict[str, Counter[str]] = {kind: Counter() for kind in KINDS}
+    for instruction in instructions:
+        counts[instruction.kind][instruction.mnemonic] += 1
+    return {kind: mnemonics for kind, mnemonics in counts.items() if mnemonics}
+
+
+def figure(assembly: str, name: str) -> int | None:
+    """One of the figures that clang prints under a kernel, such as "NumVgprs"."""
+    found = re.search(rf"^; {name}: (\d+)", assembly, re.MULTILINE)
+    return int(found[1]) if found else None
+
+
+def source_lines(source: str) -> dict[Place, str]:
+    """Each line of a joined source, under the name and number that its #line marks give it."""
+    lines = {}
+    file, number = "", 1
+    for line in source.split("\n"):
+        if mark := re.fullmatch(r'#line (\d+) "(.*)"', line):
+            file, number = mark[2], int(mark[1])
+        else:
+            lines[Place(file, number)] = line  # a later line replaces the include guard that stood in its place
+            number += 1
+    return lines
