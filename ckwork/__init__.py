@@ -10,22 +10,30 @@ from ckwork.config.config import Config
 from ckwork.errors import Error
 from ckwork.hardware.banks import bank_conflicts
 from ckwork.hardware.instructions import matrix_instruction
+from ckwork.model.explain import explain
 from ckwork.model.stream_k import stream_k_plan
 from ckwork.model.tile_map import tile_map
 from ckwork.runtime.build import build
 from ckwork.runtime.gemm import gemm, run
 from ckwork.runtime.record import Run
+from ckwork.runtime.run_file import load
+from ckwork.runtime.source import source
+from ckwork.runtime.user.kernel import Kernel
 
 __version__ = "0.1.0"
 __all__ = [
     "Config",
     "Error",
+    "Kernel",
     "Run",
     "bank_conflicts",
     "build",
+    "explain",
     "gemm",
+    "load",
     "matrix_instruction",
     "run",
+    "source",
     "stream_k_plan",
     "tile_map",
 ]
@@ -37,4 +45,6 @@ def __getattr__(name: str) -> Any:
     """These need plotly and the widgets, which a GPU server may not have."""
     if name in ("views", "widgets"):
         return importlib.import_module(f"ckwork.{name}")
+    if name == "workbench":
+        return importlib.import_module("ckwork.widgets").workbench
     raise AttributeError(f"module 'ckwork' has no attribute {name!r}")

@@ -11,11 +11,11 @@ using namespace ck;
 
 extern "C" __global__ void CK_LAUNCH_BOUNDS(Cfg::block_size, Cfg::waves_per_simd)
 fpa_intb(const Block::Arguments problem, const f16* scale_per_column) {
-    const Block block(problem);
+    Block block(problem);
     const Segment segment = DataParallel<Cfg>(problem)[0];
     const Dequantise<Cfg> dequantise(scale_per_column, problem.n, segment.tile);
 
     ThroughLds<Cfg, Cfg::A> a(problem, segment.tile, block.lds);
     ThroughLds<Cfg, Cfg::B, Dequantise<Cfg>> b(problem, segment.tile, block.lds, dequantise);
-    block.write(k_loop<Cfg>(a, b, segment.k_range), Store<Cfg>{problem, segment.tile});
+    block.write(block.multiply(segment, a, b), Store<Cfg>{problem, segment.tile});
 }

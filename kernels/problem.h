@@ -20,9 +20,12 @@ template <int Index, class T> struct D {
     using Type = T;
 };
 
+struct TraceLog;
+
 // C (m x n) = op(A (m x k) times B (k x n), Ds...)
 template <class Cfg> struct Problem {
     Matrix a, b, c, ds[larger(1, Cfg::num_d)];
+    TraceLog* trace;
     int m, n, k;
     float alpha, beta;  // the op's constants
 

@@ -21,15 +21,18 @@ stream_k(const Block::Arguments problem, const StreamKPlan plan, const Workspace
     const bool reduces = !Cfg::atomic && plan.sk_num_blocks > 0;
     const int index = reduces ? take_ticket(workspace.counters + plan.sk_tiles, block.lds) : blockIdx.x;
     const Role role = plan.role_of(index);
+    block.tracer.identify(role, index);
 
     // These only round the stream-K blocks up to a whole wave of CUs.
     if (role == Role::Padding) return;
 
     if (reduces && role == Role::Reduction) {
-        const int tile = index - plan.reduction_start_block_idx;
-        const int first = plan.buffer_of(tile), count = plan.buffer_of(tile + 1) - first;
-        wait_for_arrivals(workspace.counters + tile, count);
-        return block.write(partials.total(first, count), Store<Cfg>{problem, TileMap<Cfg>(problem)[tile]});
+        const int tile_index = index - plan.reduction_start_block_idx;
+        const Tile tile = TileMap<Cfg>(problem)[tile_index];
+        const int first = plan.buffer_of(tile_index), count = plan.buffer_of(tile_index + 1) - first;
+        block.tracer.begin({tile_index, tile, {}});
+        wait_for_arrivals(workspace.counters + tile_index, count);
+        return block.write(partials.total(first, count), Store<Cfg>{problem, tile});
     }
 
     const StreamKSegments<Cfg> segments(problem, plan, index);

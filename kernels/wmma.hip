@@ -13,10 +13,10 @@ template <class Side> using Feed = Choose<Side::uses_lds, ThroughLds<Cfg, Side>,
 
 extern "C" __global__ void CK_LAUNCH_BOUNDS(Cfg::block_size, Cfg::waves_per_simd)
 wmma(const Block::Arguments problem) {
-    const Block block(problem);
+    Block block(problem);
     const Segment segment = DataParallel<Cfg>(problem)[0];
 
     Feed<Cfg::A> a(problem, segment.tile, block.lds);
     Feed<Cfg::B> b(problem, segment.tile, block.lds);
-    block.write(k_loop<Cfg>(a, b, segment.k_range), Store<Cfg>{problem, segment.tile});
+    block.write(block.multiply(segment, a, b), Store<Cfg>{problem, segment.tile});
 }

@@ -9,7 +9,8 @@ from ckwork.config.config import Config
 from ckwork.config.geometry import COPY_FIELDS
 from ckwork.hardware.targets import target
 
-HOPPER_MAX_STAGES = 8
+HOPPER_MAX_STAGES = 16
+WEIGHTS_ROWS = (16, 32, 64, 128)  # of A, in a tile of the loop for 8-bit weights
 
 _UNUSED = (
     *(f"{operand}_{name}" for operand in "ab" for name in COPY_FIELDS),
@@ -23,10 +24,34 @@ HOPPER_FIELDS: dict[str, Any] = {name: value for name, value in Config().fields(
     "a_lds_extra": 0,
     "b_lds_extra": 0,
 }
+_WEIGHTS_FIELDS = HOPPER_FIELDS | {
+    "k_per_block": 128,
+    "b_src_scalar_per_vector": 16,
+    "pipeline": "weight_only",
+    "epilogue": "direct",
+    "c_scalar_per_vector": 1,
+    "block_size": 384,
+    "n_per_block": 64,
+    "n_per_instruction": 64,
+    "m_repeat": 1,
+    "n_repeat": 1,
+}
+
+
+def decided_fields(config: Config) -> dict[str, Any]:
+    """The fields in which this variant's Hopper loop leaves no choice."""
+    if config.variant == "fpa_intb":
+        return _WEIGHTS_FIELDS | {"m_per_instruction": config.m_per_block}
+    return HOPPER_FIELDS
+
+
+def ring_depths(config: Config) -> range:
+    """Two warpgroups take the slabs of weights in turn, so there the ring is even."""
+    return range(HOPPER_MAX_STAGES, 1, -2 if config.variant == "fpa_intb" else -1)
 
 
 def deepest_ring(config: Config) -> int:
     """The most slabs that fit in LDS at once."""
     room = target("sm_90").lds_per_block
-    depths = range(HOPPER_MAX_STAGES, 1, -1)
-    return next((depth for depth in depths if dataclasses.replace(config, num_prefetch=depth).lds_bytes <= room), 2)
+    fitting = (n for n in ring_depths(config) if dataclasses.replace(config, num_prefetch=n).lds_bytes <= room)
+    return next(fitting, 2)

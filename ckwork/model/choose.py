@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
-
 from ckwork.config import geometry
 from ckwork.config.config import Config
 from ckwork.config.presets import preset
@@ -40,16 +37,3 @@ def choose_k_batch(config: Config, sizes: Sizes, target: Target, num_cu: int, oc
     most = min(by_tiles, geometry.k_iterations(config, k) // _SHORTEST_SLICE, _MOST_SLICES)
     legal = (count for count in range(most, 1, -1) if not any(violations(config, None, sizes, count)))
     return next(legal, 1)
-
-
-def hopper_config(variant: str, sizes: Sizes, target: Target, num_cu: int, fields: Mapping[str, Any]) -> Config:
-    """The tile that finishes soonest, counting whole waves of blocks. Smaller tiles load more per multiply."""
-    m, n, _ = sizes
-
-    def time(tile: tuple[int, int]) -> float:
-        rounds = geometry.ceil_div(geometry.ceil_div(m, tile[0]) * geometry.ceil_div(n, tile[1]), num_cu)
-        return rounds * (tile[0] * tile[1] + 24 * sum(tile))
-
-    rows, columns = min(((128, 256), (128, 192), (128, 128), (128, 64), (64, 128), (64, 64)), key=time)
-    tiling = {"mainloop": "hopper", "m_per_block": rows, "n_per_block": columns, "m01": 16}
-    return preset(variant, target).replace(**{**tiling, **fields})

@@ -13,6 +13,7 @@ from ckwork.config.config import Config
 from ckwork.config.geometry import Operand
 from ckwork.hardware.banks import INACTIVE, BankConflicts, BankRule, bank_rule
 from ckwork.hardware.dtypes import size_of
+from ckwork.hardware.occupancy import occupancy
 from ckwork.hardware.targets import Target
 from ckwork.model import block_copy, block_gemm
 from ckwork.model.arrays import Indices
@@ -27,6 +28,7 @@ class Slab:
     operand: str  # "A" or "B"
     start: int
     vector_bytes: int
+    k1: int
     k0: Indices
     row: Indices  # or PADDING
 
@@ -80,8 +82,9 @@ def address_of(config: Config, side: Operand, row: ArrayLike, k: ArrayLike) -> I
 
 def _swizzled(side: Operand, row: Indices, k0: Indices) -> Indices:
     """XOR shuffles each run of rows, differently in each chunk and each run. Without it a run is one row."""
-    run = side.xor_rows
-    return row ^ ((k0 * max(1, run // side.k0) ^ row // run) % run)
+    run, box_rows = side.xor_rows, side.box[1]
+    apart = box_rows & -box_rows if box_rows % run else 1  # rows between threads that write together
+    return row ^ ((k0 % apart + k0 // apart * apart * max(1, run // side.k0)) ^ row // run) % run
 
 
 def slab(config: Config, side: Operand) -> Slab:
@@ -90,7 +93,7 @@ def slab(config: Config, side: Operand) -> Slab:
     vectors = np.arange(side.lds_elements // side.k1)
     rows = np.full_like(vectors, PADDING)
     rows[(address_of(config, side, row, k0 * side.k1) - start) // vector_bytes] = row
-    return Slab(side.name.upper(), start, vector_bytes, vectors // (side.rows + side.lds_extra), rows)
+    return Slab(side.name.upper(), start, vector_bytes, side.k1, vectors // (side.rows + side.lds_extra), rows)
 
 
 def writes(config: Config, gpu: Target, side: Operand) -> Accesses:
@@ -112,6 +115,13 @@ def conflict_cycles(config: Config, gpu: Target) -> tuple[int, int]:
     sides = [side for side in geometry.operands(config) if side.uses_lds]
     written, read = (sum(kind(config, gpu, side).conflict_cycles for side in sides) for kind in (writes, reads))
     return written, read
+
+
+def blocks_that_fit(config: Config, gpu: Target) -> int:
+    """On one CU (on RDNA, a WGP), if registers were no limit."""
+    if not gpu.is_amd or config.lds_bytes > gpu.lds_per_block:
+        return gpu.lds_per_block // config.lds_bytes
+    return occupancy(gpu, vgprs=0, agprs=0, sgprs=0, lds_bytes=config.lds_bytes, block_size=config.block_size).blocks_per_cu
 
 
 def layouts(config: Config) -> dict[str, Config]:

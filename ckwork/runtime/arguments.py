@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import struct
-from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,20 +12,18 @@ import numpy as np
 from ckwork.config import geometry
 from ckwork.model.stream_k import StreamKPlan
 from ckwork.runtime.device import Argument
-from ckwork.runtime.layout import Placement
 from ckwork.runtime.plan import LaunchPlan
-from ckwork.runtime.tensor_map import MAP_ALIGNMENT, MAP_BYTES, tensor_map
-
-_TMA_STORE_ROWS = 16  # one warp's
+from ckwork.runtime.tensor_map import MAP_ALIGNMENT, tensor_map
 
 
 class Pointers(NamedTuple):
     a: int
     b: int
     c: int
-    ds: Sequence[int]
+    ds: tuple[int, ...]
     scale: int
     workspace: int
+    trace: int
 
 
 def by_value(packed: bytes) -> np.ndarray[Any, Any]:
@@ -33,6 +31,7 @@ def by_value(packed: bytes) -> np.ndarray[Any, Any]:
     return np.frombuffer(packed, np.dtype((np.void, len(packed))))
 
 
+@lru_cache(maxsize=1024)
 def kernel_arguments(plan: LaunchPlan, pointers: Pointers, alpha: float, beta: float) -> list[Argument]:
     problem = by_value(_problem(plan, pointers, alpha, beta))
     if plan.config.variant == "fpa_intb":
@@ -51,23 +50,11 @@ def _problem(plan: LaunchPlan, pointers: Pointers, alpha: float, beta: float) ->
         matrices += pointer, d.stride
     if not ds:
         matrices += 0, 0  # C++ has no empty arrays
-    packed = struct.pack(f"{len(matrices)}q3i2f0q", *matrices, *plan.sizes, alpha, beta)
+    packed = struct.pack(f"{len(matrices)}qQ3i2f0q", *matrices, pointers.trace, *plan.sizes, alpha, beta)
     if plan.config.mainloop != "hopper":
         return packed
-
-    config = plan.config
-    maps = (
-        _tensor_map(pointers.a, a, config.m_per_block if config.a_layout == "row" else config.k_per_block),
-        _tensor_map(pointers.b, b, config.n_per_block if config.b_layout == "col" else config.k_per_block),
-        _tensor_map(pointers.c, c, _TMA_STORE_ROWS),
-    )
+    maps = [tensor_map(pointer, box) for pointer, box in zip(pointers[:3], plan.tma_boxes, strict=False)]
     return packed.ljust(geometry.round_up(len(packed), MAP_ALIGNMENT), b"\0") + b"".join(maps)
-
-
-def _tensor_map(pointer: int, matrix: Placement, box_height: int) -> bytes:
-    if not matrix.outer * matrix.inner:  # K = 0, so nothing is loaded
-        return bytes(MAP_BYTES)
-    return tensor_map(pointer, matrix.outer, matrix.inner, matrix.stride, box_height)
 
 
 def _stream_k(plan: StreamKPlan) -> bytes:

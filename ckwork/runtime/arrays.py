@@ -88,7 +88,7 @@ def overlap(first: Array, second: Array) -> bool:
     if first.pointer + high <= second.pointer + other_low or second.pointer + other_high <= first.pointer + low:
         return False
     try:
-        return bool(np.shares_memory(_outline(first), _outline(second), max_work=_OVERLAP_EFFORT))
+        return np.shares_memory(_outline(first), _outline(second), _OVERLAP_EFFORT)  # type: ignore[arg-type]
     except np.exceptions.TooHardError:
         return True
 

@@ -9,22 +9,45 @@ from ckwork.config import geometry
 from ckwork.config.config import Config
 from ckwork.config.instruction import FMA, k_pack, k_run, step_of
 from ckwork.config.ops import input_op, output_op
+from ckwork.errors import BadValue
 from ckwork.hardware.targets import Target
 from ckwork.model.residency import waves_per_simd
 from ckwork.runtime.source import assemble, shipped_files
 
+Edits = tuple[tuple[str, str], ...]  # a path under kernels/, and the text to use in its place
+
+# By main loop, and whether it is the one for 8-bit weights.
+_BLOCKS = {
+    ("portable", False): ("mainloop/portable.h", "PortableBlock"),
+    ("hopper", False): ("mainloop/hopper.h", "hopper::HopperBlock"),
+    ("hopper", True): ("mainloop/hopper_weights.h", "hopper::WeightsBlock"),
+}
+
 
 @lru_cache(maxsize=128)
-def kernel_source(config: Config, target: Target) -> str:
+def kernel_source(config: Config, target: Target, traces: bool = False, edits: Edits = ()) -> str:
     """The whole source of a legal Config, as a compiler gets it. The kernel is named after the variant."""
-    path = f"{config.variant}.hip"
-    return assemble(shipped_files()[path], f"kernels/{path}", {"config.h": config_header(config, target)})
+    files = shipped_files() | {"config.h": config_header(config, target, traces)} | dict(edits)
+    path = kernel_path(config)
+    source = assemble(files[path], f"kernels/{path}", files)
+    for edited, _ in edits:
+        if f'#line 1 "kernels/{edited}"' not in source:
+            raise BadValue(f"edits has {edited}, but this call runs {path}, which doesn't include it.")
+    return source
 
 
-def config_header(config: Config, target: Target) -> str:
+def kernel_path(config: Config) -> str:
+    """Hopper's blocks are persistent, which changes how all but multiple_d read."""
+    own_file = config.mainloop == "hopper" and config.variant != "multiple_d"
+    return f"{'hopper/' if own_file else ''}{config.variant}.hip"
+
+
+def config_header(config: Config, target: Target, traces: bool) -> str:
     on_hopper = config.mainloop == "hopper"
+    header, block = _BLOCKS[config.mainloop, on_hopper and config.variant == "fpa_intb"]
     members = [
         *_types(config),
+        *_constants(traces=traces),
         *_tile(config, target),
         *(_constants(num_prefetch=config.num_prefetch) if on_hopper else _portable_loop(config, target)),
         *(line for side in geometry.operands(config) for line in _operand(config, side)),
@@ -32,12 +55,12 @@ def config_header(config: Config, target: Target) -> str:
     ]
     return "\n".join(
         [
-            f'#include "mainloop/{config.mainloop}.h"',
+            f'#include "{header}"',
             "",
             "namespace ck {",
             "",
             *_struct("Cfg", members),
-            f"using Block = {'hopper::HopperBlock' if on_hopper else 'PortableBlock'}<Cfg>;",
+            f"using Block = {block}<Cfg>;",
             "",
             "}  // namespace ck",
         ]

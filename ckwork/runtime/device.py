@@ -63,7 +63,7 @@ def choose_device(
         backend = one_of("CKWORK_BACKEND", from_environment, ("gpu", "cpu"))
     wanted = target(arch) if arch is not None else _arch_from_environment()
 
-    gpu = None if backend == "cpu" else discovery.current_gpu(gpu_id, required=backend == "gpu")
+    gpu = None if backend == "cpu" else (discovery.required_gpu if backend else discovery.current_gpu)(gpu_id)
     if gpu and (wanted is None or wanted.name == gpu.target.name):
         return gpu
     if wanted is None:

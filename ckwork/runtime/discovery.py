@@ -70,12 +70,18 @@ def _open(cupy: ModuleType, gpu_id: int) -> Gpu | NoGpu:
         return NoGpu(f"GPU {gpu_id} can't be used. {error}", True)
 
 
-def current_gpu(gpu_id: int | None = None, required: bool = False) -> Gpu | None:
+def required_gpu(gpu_id: int | None = None) -> Gpu:
+    found = find_gpu(gpu_id)
+    if isinstance(found, NoGpu):
+        raise Unavailable(f"This needs a GPU, and there is none to use. {found.cause}")
+    return found
+
+
+def current_gpu(gpu_id: int | None = None) -> Gpu | None:
+    """None if there is no GPU. One that is there but can't be used gets a warning as well."""
     found = find_gpu(gpu_id)
     if isinstance(found, Gpu):
         return found
-    if required:
-        raise Unavailable(f"backend is 'gpu', but there is none to use. {found.cause}")
     if found.is_fault:
         message = f"{found.cause}\nUsing the CPU emulator. Set CKWORK_BACKEND=cpu to choose it without this warning."
         warnings.warn(message, RuntimeWarning, stacklevel=2)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from typing import Any
 
@@ -17,6 +17,7 @@ from ckwork.runtime.launch import Arrays, check_emulator_limit, launch
 from ckwork.runtime.plan import plan_launch
 from ckwork.runtime.record import Run
 from ckwork.runtime.request import op_constant, read_request
+from ckwork.runtime.watch import read_watch
 
 
 def gemm(a: Any, b: Any, variant: str | Config | None = None, **arguments: Any) -> Any:
@@ -41,6 +42,10 @@ def run(
     occupancy: int | None = None,
     arch: str | None = None,
     backend: str | None = None,
+    trace: bool = False,
+    trace_blocks: Sequence[int] | None = None,
+    check: bool = False,
+    edits: Mapping[str, str] | None = None,
     **fields: Any,
 ) -> Run:
     """Multiply `a` (M x K) by `b` (K x N), and say what ran where.
@@ -55,8 +60,13 @@ def run(
     num_cu, occupancy: the GPU to plan for, if not the real one.
     arch: the GPU in question, such as "gfx942". One that isn't installed is emulated.
     backend: "gpu", or "cpu" for the emulator.
+    trace: have the kernel record each block's role and segments, and on a GPU its CU and clocks, in `.trace`.
+    trace_blocks: the blocks whose every access the emulator records as well. By default, block 0.
+    check: run in the emulator under the checker of `Kernel.check`, and put its report in `.report`.
+    edits: files of kernels/ to replace, as in {"stream_k.hip": text}. `source` gives the originals.
     fields: any field of Config, such as op="AddRelu", strategy="Atomic" or m_per_block=64.
     """
+    watch = read_watch(trace, trace_blocks, check)
     request = read_request(
         variant,
         fields,
@@ -66,13 +76,16 @@ def run(
         planner=planner,
         num_cu=num_cu,
         occupancy=occupancy,
+        traces=bool(watch and watch.traces),
+        edits=edits,
     )
     constants = op_constant(request.op, "alpha", alpha), op_constant(request.op, "beta", beta)
     given = _read_arrays(a, b, ds, scale, out)
     gpu_id = gpu_of([*given.inputs, given.out] if given.out else given.inputs)
+    backend = "cpu" if backend is None and watch and watch.needs_emulator else backend
     device = choose_device(arch, backend, _default_arch(request.kernel), gpu_id)
     gpu = device if isinstance(device, Gpu) else None
-    home = gpu if gpu or gpu_id is None else discovery.current_gpu(gpu_id, required=True)
+    home = gpu if gpu or gpu_id is None else discovery.required_gpu(gpu_id)
 
     with home.activated() if home else nullcontext():
         arrays = given if home is None or gpu else _for_the_emulator(home, given)
@@ -87,10 +100,10 @@ def run(
         result = given.out or transfer.new_array(home if on_gpu else None, (m, n), c.form.dtype, c.layout)
         if m and n and home and not gpu and result.form.on_gpu:
             on_host = transfer.new_array(None, (m, n), c.form.dtype, c.layout)
-            launch(device, plan, arrays, on_host, *constants)
+            launch(device, plan, arrays, on_host, constants, watch)
             transfer.from_host(home, on_host.data, result)
         elif m and n:
-            launch(device, plan, arrays, result, *constants)
+            launch(device, plan, arrays, result, constants, watch)
 
     return Run(
         out=result.data if out is None else out,
@@ -105,6 +118,9 @@ def run(
         k_batch=plan.k_batch,
         plan=plan.stream_k,
         notes=plan.notes,
+        device=gpu.name if gpu else "CPU emulator",
+        trace=watch.trace if watch else None,
+        report=watch.report if watch else None,
     )
 
 
@@ -124,7 +140,7 @@ def _default_arch(kernel: str | Config | None) -> str:
     """What the emulator plays if nobody says: a GPU of the family that the kernel was written for."""
     if isinstance(kernel, Config) and kernel.instruction in ("mfma", "wmma"):
         return "gfx942" if kernel.instruction == "mfma" else "gfx1100"
-    return default_arch(getattr(kernel, "variant", kernel))
+    return default_arch(kernel.variant if isinstance(kernel, Config) else kernel)
 
 
 def _check_out_is_free(arrays: Arrays) -> None:

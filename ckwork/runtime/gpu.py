@@ -20,6 +20,9 @@ _DEFAULT_DYNAMIC_LDS = 48 * 1024
 
 def compile_options(gpu: Target) -> tuple[str, ...]:
     """What CuPy is given along with the source. Hopper's own instructions need the "a" target."""
+    if gpu.is_amd:
+        # CuPy's cache goes by compute capability, which gfx908 and gfx90a share, and so do all of gfx110x.
+        return ("-std=c++17", f"--offload-arch={gpu.name}")
     return ("-std=c++17", "-arch=sm_90a") if gpu.sm == 90 else ("-std=c++17",)
 
 
@@ -38,7 +41,7 @@ class Gpu:
         self.name: str = properties["name"].decode()
         self.num_cu: int = properties["multiProcessorCount"]  # on RDNA these are WGPs, of two CUs each
         self._kernels: dict[tuple[str, str], Any] = {}
-        self._held_for_graphs: list[Any] = []
+        self._held_for_graphs: dict[int, list[Any]] = {}  # by stream
 
     def activated(self) -> Any:
         return self.cupy.cuda.Device(self.id)
@@ -52,8 +55,13 @@ class Gpu:
 
     def hold_if_capturing(self, memories: Sequence[Any]) -> None:
         """A captured graph uses its temporary memory on every replay, so that memory is never freed."""
-        if not self.target.is_amd and self.cupy.cuda.get_current_stream().is_capturing():
-            self._held_for_graphs.extend(memories)
+        stream = self.cupy.cuda.get_current_stream()
+        if not self.target.is_amd and stream.ptr and stream.is_capturing():
+            self._held_for_graphs.setdefault(stream.ptr, []).extend(memories)
+
+    def forget_graphs_of(self, stream: Any) -> None:
+        """Frees what `hold_if_capturing` kept, once the graphs captured on `stream` are finished with."""
+        self._held_for_graphs.pop(stream.ptr, None)
 
     def upload(self, array: np.ndarray[Any, Any]) -> Any:
         memory, stream = self.allocate(array.nbytes), self.cupy.cuda.get_current_stream()

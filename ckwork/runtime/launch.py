@@ -14,6 +14,7 @@ from ckwork.runtime.gpu import Gpu
 from ckwork.runtime.layout import Placement
 from ckwork.runtime.operands import Operands
 from ckwork.runtime.plan import LaunchPlan
+from ckwork.runtime.watch import Watch
 
 EMULATOR_LIMIT_GFLOP = 200  # a little over 4096 x 4096 x 4096
 
@@ -51,7 +52,9 @@ def check_emulator_limit(plan: LaunchPlan) -> None:
         )
 
 
-def launch(device: Device, plan: LaunchPlan, arrays: Arrays, out: Array, alpha: float, beta: float) -> None:
+def launch(
+    device: Device, plan: LaunchPlan, arrays: Arrays, out: Array, constants: tuple[float, float], watch: Watch | None
+) -> None:
     temporaries: list[Memory] = []
 
     def kept(memory: Memory) -> int:
@@ -69,24 +72,29 @@ def launch(device: Device, plan: LaunchPlan, arrays: Arrays, out: Array, alpha: 
     in_place = c.in_place or (arrays.out is None and out.form.on_gpu)
     result = None if in_place else device.allocate(c.nbytes)
     pointers = Pointers(
-        a=input_pointer(arrays.a, a),
-        b=input_pointer(arrays.b, b),
-        c=out.pointer if result is None else kept(result),
-        ds=[input_pointer(*pair) for pair in zip(arrays.ds, ds, strict=True)],
-        scale=input_pointer(arrays.scale, plan.scale) if arrays.scale and plan.scale else 0,
-        workspace=kept(device.allocate(buffer_bytes + counter_bytes)) if counter_bytes else 0,
+        input_pointer(arrays.a, a),
+        input_pointer(arrays.b, b),
+        out.pointer if result is None else kept(result),
+        tuple(map(input_pointer, arrays.ds, ds)),
+        input_pointer(arrays.scale, plan.scale) if arrays.scale and plan.scale else 0,
+        kept(device.allocate(buffer_bytes + counter_bytes)) if buffer_bytes else 0,
+        watch.open_log(device, plan) if watch else 0,
     )
-    arguments = kernel_arguments(plan, pointers, alpha, beta)
+    arguments = kernel_arguments(plan, pointers, *constants)
 
-    config = plan.config
+    name, grid, block = plan.config.variant, (plan.grid_size, 1, 1), (plan.config.block_size, 1, 1)
     if counter_bytes:
         device.zero(pointers.workspace + buffer_bytes, counter_bytes)
-    elif plan.shares_tiles:
+    elif plan.shares_tiles and not buffer_bytes:
         if isinstance(device, Gpu):
-            device.kernel(plan.source, config.variant)  # if it doesn't compile, `out` keeps its values
+            device.kernel(plan.source, name)  # first, so that `out` keeps its values if it doesn't compile
         device.zero(pointers.c, c.nbytes)
-    grid, block = (plan.grid_size, 1, 1), (config.block_size, 1, 1)
-    device.launch(plan.source, config.variant, grid, block, arguments, plan.dynamic_lds)
+    if watch:
+        watch.launch(device, plan, pointers, arguments)
+    else:
+        device.launch(plan.source, name, grid, block, arguments, plan.dynamic_lds)
+    if plan.add_slices_shape:
+        device.launch(plan.source, "add_slices", *plan.add_slices_shape, arguments)
 
     if result is not None:
         transfer.copy_out(device, result, c, out)

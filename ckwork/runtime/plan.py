@@ -14,16 +14,19 @@ from ckwork.hardware.targets import Target
 from ckwork.model import choose
 from ckwork.model.residency import resident_blocks
 from ckwork.model.stream_k import StreamKPlan, stream_k_plan
-from ckwork.runtime.config_header import kernel_source
+from ckwork.runtime.config_header import Edits, kernel_source
+from ckwork.runtime.device import Dimensions
 from ckwork.runtime.layout import Placement, place
 from ckwork.runtime.operands import Operands, checked_shapes
 from ckwork.runtime.request import Request, check_ds_count
-from ckwork.runtime.selection import Placements, place_all, select_config
+from ckwork.runtime.selection import Placements, place_all, select
+from ckwork.runtime.tensor_map import Boxes, boxes_of
 
 SUM_BYTES = COUNTER_BYTES = 4
+_SLICES_PER_THREAD = 9  # the batch that add_slices loads at once
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class LaunchPlan:
     config: Config
     target: Target
@@ -35,25 +38,51 @@ class LaunchPlan:
     k_batch: int
     stream_k: StreamKPlan | None
     notes: tuple[str, ...]
+    traces: bool
+    edits: Edits
 
     @cached_property
     def source(self) -> str:
-        return kernel_source(self.config, self.target)
+        return kernel_source(self.config, self.target, self.traces, self.edits)
 
     @cached_property
     def tiles(self) -> int:
         return geometry.tile_count(self.config, *self.sizes[:2])
 
     @cached_property
+    def on_hopper(self) -> bool:
+        return self.config.mainloop == "hopper"
+
+    @cached_property
+    def tma_boxes(self) -> list[Boxes]:
+        return boxes_of(self.config, self.matrices)
+
+    @cached_property
     def grid_size(self) -> int:
-        if self.stream_k:
-            return self.stream_k.grid_size
-        blocks = self.tiles * self.k_batch
-        return min(blocks, self.num_cu * self.occupancy) if self.config.mainloop == "hopper" else blocks
+        plan = self.stream_k
+        if not self.on_hopper:
+            return plan.grid_size if plan else self.tiles * self.k_batch
+        # Persistent blocks take turns at whole tiles or slices, but each stream-K range has a block of its own.
+        pieces = self.tiles * self.k_batch - (plan.sk_tiles if plan else 0)
+        return max(min(pieces, self.num_cu * self.occupancy), plan.sk_num_blocks if plan else 0)
+
+    @cached_property
+    def add_slices_shape(self) -> tuple[Dimensions, Dimensions] | None:
+        """The grid and block of the second kernel in kernels/hopper/split_k.hip, if it is needed."""
+        if not (self.on_hopper and self.k_batch > 1 and self.config.strategy == "Reduction"):
+            return None
+        sharers = next((count for count in (1, 2, 4, 8) if count * _SLICES_PER_THREAD >= self.k_batch), 16)
+        vectors = self.tiles * self.config.m_per_block * self.config.n_per_block // 4
+        return (vectors * sharers // 256, 1, 1), (256 // sharers, sharers, 1)
+
+    @property
+    def most_segments(self) -> int:
+        """In a trace, a block with nothing to do counts as one."""
+        return self.stream_k.grid_size + self.stream_k.total_acc_buffers if self.stream_k else self.tiles * self.k_batch
 
     @cached_property
     def dynamic_lds(self) -> int:
-        """AMD's is static, because CuPy can't raise the dynamic limit there. A ticket needs a word even with no slabs."""
+        """AMD's is static, because CuPy can't raise the dynamic limit there. A ticket always needs a word."""
         return 0 if self.target.is_amd else max(16, self.config.lds_bytes)
 
     @cached_property
@@ -62,12 +91,15 @@ class LaunchPlan:
 
     @cached_property
     def workspace(self) -> tuple[int, int]:
-        """Bytes of partial sums, and of counters: one for each shared tile, and one for stream-K's tickets."""
+        """Bytes of partial sums, and of the counters by which blocks know when to add them up."""
         if not self.shares_tiles or self.config.strategy == "Atomic":
             return 0, 0
-        buffers, counters = self.tiles * self.k_batch, self.tiles
-        if self.stream_k:
-            buffers, counters = self.stream_k.total_acc_buffers, self.stream_k.sk_tiles + 1
+        plan = self.stream_k
+        buffers = plan.total_acc_buffers if plan else self.tiles * self.k_batch
+        if self.on_hopper:  # one for each warp of each shared tile; split-K's second kernel needs none
+            counters = plan.sk_tiles * self.config.block_size // 32 if plan else 0
+        else:  # one for each shared tile, and one for stream-K's tickets
+            counters = plan.sk_tiles + 1 if plan else self.tiles
         return buffers * self.config.m_per_block * self.config.n_per_block * SUM_BYTES, counters * COUNTER_BYTES
 
     @property
@@ -83,15 +115,15 @@ def plan_launch(request: Request, given: Operands, target: Target, device_cus: i
     operands = checked_shapes(given)
     check_ds_count(request.op, len(operands.ds))
     sizes, num_cu = operands.sizes, request.num_cu or device_cus
-    config = select_config(request, operands, target, num_cu)
+    config, k_batch, planner = select(request, operands, target, num_cu)
     occupancy = request.occupancy or resident_blocks(config, target)
 
-    k_batch = request.k_batch or 1
-    if config.variant == "split_k" and not (request.k_batch or isinstance(request.kernel, Config)):
-        k_batch = choose.choose_k_batch(config, sizes, target, num_cu, occupancy)
+    if k_batch is None:
+        k_batch = choose.choose_k_batch(config, sizes, target, num_cu, occupancy) if config.variant == "split_k" else 1
     require_legal(config, target, sizes, k_batch)
 
     matrices = place_all(config, operands, target)
+    request = request._replace(planner=planner)
     return LaunchPlan(
         config=config,
         target=target,
@@ -103,6 +135,8 @@ def plan_launch(request: Request, given: Operands, target: Target, device_cus: i
         k_batch=k_batch,
         stream_k=_plan_stream_k(request, config, sizes, num_cu, occupancy) if config.variant == "stream_k" else None,
         notes=tuple(_notes(request, config, target, matrices)),
+        traces=request.traces,
+        edits=request.edits,
     )
 
 

@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ckwork.config.config import Config
 from ckwork.model.stream_k import StreamKPlan
+from ckwork.runtime.trace import Trace
+
+if TYPE_CHECKING:
+    from ckwork.runtime.user.report import Report
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -17,6 +22,7 @@ class Run:
     config: Config = field(repr=False)
     arch: str
     backend: str  # "gpu", or "cpu" for the emulator
+    device: str = field(repr=False)  # the GPU's own name
     m: int
     n: int
     k: int
@@ -25,4 +31,11 @@ class Run:
     k_batch: int = field(repr=False)
     plan: StreamKPlan | None = field(repr=False)
     notes: tuple[str, ...] = ()  # what ckwork had to do on the way, such as copies
-    trace: Any = field(default=None, repr=False)
+    trace: Trace | None = field(default=None, repr=False)
+    report: Report | None = field(default=None, repr=False)  # the checker's, which is not saved
+
+    def save(self, path: str | os.PathLike[str], with_out: bool = True) -> None:
+        """Write the run to one file, which `ckwork.load` opens on any machine. Without `out` it is small."""
+        from ckwork.runtime.run_file import save_run
+
+        save_run(self, path, with_out)

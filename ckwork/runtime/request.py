@@ -12,6 +12,8 @@ from ckwork.config.ops import output_op
 from ckwork.errors import BadType, BadValue, one_of, whole_number
 from ckwork.model.stream_k import MOST_CUS, MOST_OCCUPANCY
 from ckwork.model.stream_k_planners import PLANNERS
+from ckwork.runtime.config_header import Edits
+from ckwork.runtime.source import shipped_files
 
 MOST_SLICES = 65535
 _LARGEST_FLOAT = 3.4028235e38
@@ -29,6 +31,8 @@ class Request(NamedTuple):
     planner: str | None
     num_cu: int | None
     occupancy: int | None
+    traces: bool
+    edits: Edits
 
     @property
     def variant(self) -> str | None:
@@ -49,6 +53,8 @@ def read_request(
     planner: str | None,
     num_cu: int | None,
     occupancy: int | None,
+    traces: bool,
+    edits: Mapping[str, str] | None,
 ) -> Request:
     checked = {name: checked_field(name, value) for name, value in fields.items()}
     if isinstance(kernel, Config):
@@ -78,7 +84,15 @@ def read_request(
         None if planner is None else one_of("planner", planner, PLANNERS),
         None if num_cu is None else whole_number("num_cu", num_cu, 1, MOST_CUS),
         None if occupancy is None else whole_number("occupancy", occupancy, 1, MOST_OCCUPANCY),
+        traces,
+        () if edits is None else _checked_edits(edits),
     )
+
+
+def _checked_edits(edits: object) -> Edits:
+    if not isinstance(edits, Mapping) or not all(isinstance(text, str) for text in edits.values()):
+        raise BadType("edits must map paths to their new text, as in {'stream_k.hip': ck.source('stream_k.hip')}.")
+    return tuple((one_of("file in edits", path, shipped_files()), text) for path, text in edits.items())
 
 
 def check_ds_count(op: str, count: int) -> None:

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 from ckwork.config import types
 from ckwork.config.config import Config
 from ckwork.config.presets import preset
-from ckwork.config.retarget import for_family
+from ckwork.config.retarget import runnable
 from ckwork.config.rules import Finding, Refused, violations
 from ckwork.hardware.dtypes import numpy_dtype
 from ckwork.hardware.targets import Target
-from ckwork.model import choose
+from ckwork.model import choose, hopper_choices
 from ckwork.runtime.arrays import Form
 from ckwork.runtime.layout import Placement, lies_as, natural_layout, place
 from ckwork.runtime.operands import Operands, dtype_of
@@ -29,25 +29,64 @@ class Placements(NamedTuple):
     ds: tuple[Placement, ...]
 
 
-def select_config(request: Request, operands: Operands, target: Target, num_cu: int) -> Config:
+class Selection(NamedTuple):
+    config: Config
+    k_batch: int | None  # None leaves these two to the plan
+    planner: str | None
+
+
+def select(request: Request, operands: Operands, target: Target, num_cu: int) -> Selection:
     if isinstance(request.kernel, Config):
-        config = for_family(request.kernel, target)
-        if config.variant == "fpa_intb":  # the same kernel, but for one XOR on each weight
-            config = dataclasses.replace(config, b_dtype=dtype_of("b", operands.b, target, ("i8", "u8")))
-        _check_output_layouts(config, operands)
+        selection = _given_config(request.kernel, request, operands, target, num_cu)
     else:
-        config = _config_for_arrays(request, operands, target, num_cu)
-    _check_types(config, operands, target)
-    return config
+        fields = _fields_from_arrays(request, operands, target) | dict(request.fields)
+        selection = _on_hopper(request, fields, operands, target, num_cu) or Selection(
+            _portable(request, fields, operands, target, num_cu), request.k_batch, request.planner
+        )
+    _check_types(selection.config, operands, target)
+    if selection.config.mainloop == "hopper" and operands.sizes[2] == 0:  # TMA can't describe an empty matrix
+        return selection._replace(config=selection.config.replace(mainloop="portable"))
+    return selection
 
 
-def _config_for_arrays(request: Request, operands: Operands, target: Target, num_cu: int) -> Config:
-    fields = _fields_from_arrays(request, operands, target) | dict(request.fields)
+def _given_config(given: Config, request: Request, operands: Operands, target: Target, num_cu: int) -> Selection:
+    k_batch, planner = request.k_batch or 1, request.planner
+    config = runnable(given, target, operands.sizes, k_batch)
+    _check_output_layouts(config, operands)
+    if config.variant == "fpa_intb":  # the same kernel, but for one XOR on each weight
+        config = dataclasses.replace(config, b_dtype=dtype_of("b", operands.b, target, ("i8", "u8")))
+    if (config.variant, config.mainloop) == ("stream_k", "hopper") and not (planner or request.sk_blocks):
+        # CK's planner never shares tiles at one block per CU.
+        tile = {"rows": config.m_per_block, "columns": config.n_per_block}
+        planner = hopper_choices.candidates(operands.sizes, num_cu, "stream_k", **tile)[0].planner
+    return Selection(config, k_batch, planner)
+
+
+def _on_hopper(
+    request: Request, fields: dict[str, Any], operands: Operands, target: Target, num_cu: int
+) -> Selection | None:
+    """The fastest Hopper kernel, if one was asked for, or else if one can run the call as it stands."""
+    overrides_cks_planner = request.sk_blocks and request.planner in (None, "ck")
+    by_default = target.sm == 90 and not (request.traces or request.edits or overrides_cks_planner)
+    if fields.get("mainloop", "hopper" if by_default else "portable") != "hopper":
+        return None
+    best = hopper_choices.candidates(
+        operands.sizes,
+        num_cu,
+        request.variant,
+        rows=fields.get("m_per_block"),
+        columns=fields.get("n_per_block"),
+        k_batch=request.k_batch,
+        planner=request.planner,
+    )[0]
+    config = hopper_choices.config_of(best, operands.sizes, fields)
+    if "mainloop" in fields or _tma_can_run(config, operands, target):
+        return Selection(config, best.k_batch, best.planner)
+    return None
+
+
+def _portable(request: Request, fields: dict[str, Any], operands: Operands, target: Target, num_cu: int) -> Config:
     variant = request.variant or choose.choose_variant(operands.sizes, target, num_cu)
-    if fields.get("mainloop", "hopper" if target.sm == 90 else "portable") == "hopper":
-        config = choose.hopper_config(variant, operands.sizes, target, num_cu, fields)
-        if "mainloop" in fields or _tma_can_run(config, operands, target):
-            return config
     # sk_blocks only makes sense for a tile that the caller can foresee.
     shape = "large" if request.sk_blocks is not None else choose.shape_of(operands.sizes, num_cu)
     return _narrowed(preset(variant, target, shape).replace(**fields), operands, target, fields)
@@ -112,9 +151,11 @@ def _as_they_lie(config: Config, operands: Operands, target: Target) -> Placemen
 
 
 def _tma_can_run(config: Config, operands: Operands, target: Target) -> bool:
+    if any(violations(config, target, operands.sizes)):
+        return False
     a, b, c, ds = _as_they_lie(config, operands, target)
-    addressable = a.suits_tma and b.suits_tma and c.suits_tma and all(d.allows(config.c_scalar_per_vector) for d in ds)
-    return addressable and not any(violations(config, target, operands.sizes))
+    through_tma = (a, b) if config.epilogue == "direct" else (a, b, c)
+    return all(matrix.suits_tma for matrix in through_tma) and all(d.allows(config.c_scalar_per_vector) for d in ds)
 
 
 def _narrowed(config: Config, operands: Operands, target: Target, named: dict[str, Any]) -> Config:
@@ -147,6 +188,6 @@ def place_all(config: Config, operands: Operands, target: Target) -> Placements:
     return Placements(
         fitted(a, config.a_src_scalar_per_vector, tma),
         fitted(b, config.b_src_scalar_per_vector, tma),
-        fitted(c, config.c_scalar_per_vector, tma),
+        fitted(c, config.c_scalar_per_vector, tma and config.epilogue != "direct"),
         tuple(fitted(d, config.c_scalar_per_vector, through_tma=False) for d in ds),
     )

@@ -9,6 +9,7 @@ import re
 from collections.abc import Mapping
 from functools import cache
 
+from ckwork.errors import one_of
 from ckwork.resources import KERNELS
 
 _INCLUDE = re.compile(r'\s*#\s*include\s*"(?:kernels/)?([^"]+)"')
@@ -21,6 +22,11 @@ def shipped_files() -> dict[str, str]:
     """The text of everything under kernels/, by its path there."""
     paths = sorted([*KERNELS.rglob("*.h"), *KERNELS.rglob("*.hip")])
     return {path.relative_to(KERNELS).as_posix(): path.read_text(encoding="utf-8") for path in paths}
+
+
+def source(path: str) -> str:
+    """The text of a file under kernels/, such as "stream_k.hip" or "mainloop/pipelines.h", to read or to edit."""
+    return shipped_files()[one_of("kernel file", path, shipped_files())]
 
 
 def assemble(text: str, name: str, extra_files: Mapping[str, str] | None = None) -> str:

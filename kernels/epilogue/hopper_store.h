@@ -1,33 +1,44 @@
 // Hopper's C-shuffle. Each warp turns its own 16 rows round in LDS, 64 columns at a time, and TMA
 // stores them in the background. Two patches take turns, so one is filled while the other drains.
 #pragma once
+#include "epilogue/hopper_sums.h"
 #include "epilogue/outputs.h"
-#include "target/hopper.h"
 
 namespace ck::hopper {
 
-// A thread's sums. They come in pairs of neighbouring columns: one in its upper row, then one 8 rows down.
-template <class Cfg> struct WarpgroupSums {
-    using Type = float;
-    static constexpr int per_piece = Cfg::n_per_block / 2, size = Cfg::m_repeat * per_piece;
+constexpr int sums_per_pass = 16 * row_elements / 32;
 
-    float piece[Cfg::m_repeat][per_piece];
+// The part of one D that a thread needs in one pass.
+template <class Cfg, class D> struct DPatch {
+    using Type = typename D::Type;
+    using Sums = WarpgroupSums<Cfg>;
+    Vec<Type, 2> pairs[sums_per_pass / 2];
 
-    CK_DEVICE float& operator[](int i) { return piece[i / per_piece][i % per_piece]; }
-    CK_DEVICE float operator[](int i) const { return piece[i / per_piece][i % per_piece]; }
-    CK_DEVICE void set(int i, float x) { (*this)[i] = x; }
-
-    static CK_DEVICE int warpgroup() { return __shfl_sync(~0u, threadIdx.x / warpgroup_size, 0); }
-    static CK_DEVICE int warp_row(int m) {
-        return (threadIdx.x / warpgroup_size * Cfg::m_repeat + m) * 64 + threadIdx.x % warpgroup_size / 32 * 16;
+    CK_DEVICE DPatch(const Store<Cfg>& output, int first_sum) : pairs{} {
+        CK_UNROLL for (int i = 0; i < sums_per_pass; i += 2) {
+            const int row = Sums::row_of(threadIdx.x, first_sum + i), column = Sums::column_of(threadIdx.x, first_sum + i);
+            if (output.is_inside(row, column))
+                pairs[i / 2] = load<2>(output.template at<Type>(output.problem.ds[D::index], row, column));
+        }
     }
-    static CK_DEVICE int row_of(int m, int pair) { return warp_row(m) + threadIdx.x % 32 / 4 + pair % 2 * 8; }
-    static CK_DEVICE int column_of(int pair) { return pair / 2 * 8 + threadIdx.x % 4 * 2; }
 
-    CK_DEVICE Vec<float, 2> pair(int m, int index) const {
-        Vec<float, 2> both{};
-        CK_UNROLL for (int i = 0; i < 2; i++) both.set(i, piece[m][2 * index + i]);
-        return both;
+    // Starts the tile's rows of this D on their way to L2, so that the epilogue doesn't wait for DRAM.
+    static CK_DEVICE void prefetch(const Store<Cfg>& output) {
+        const Matrix& d = output.problem.ds[D::index];
+        const int columns = smaller(Cfg::n_per_block, output.problem.n - output.tile.column);
+        if (sizeof(Type) > 1 && d.stride != 0 && threadIdx.x < Cfg::m_per_block && output.is_inside(threadIdx.x, 0))
+            prefetch_to_l2(output.template at<Type>(d, threadIdx.x, 0), columns * sizeof(Type));
+    }
+};
+
+template <class Cfg, class Ds = typename Cfg::Ds> struct DPatches;
+template <class Cfg, class... Ds> struct DPatches<Cfg, List<Ds...>> : DPatch<Cfg, Ds>... {
+    CK_DEVICE DPatches(const Store<Cfg>& output, int first_sum) : DPatch<Cfg, Ds>(output, first_sum)... {}
+
+    static CK_DEVICE void prefetch(const Store<Cfg>& output) { (DPatch<Cfg, Ds>::prefetch(output), ...); }
+
+    CK_DEVICE u32 apply_op(const Store<Cfg>& output, Vec<float, 2> sums, int pair) const {
+        return output.apply_op(sums, static_cast<const DPatch<Cfg, Ds>&>(*this).pairs[pair]...).packed[0];
     }
 };
 
@@ -38,31 +49,33 @@ template <class Cfg> struct TmaStore {
     u32 patches;
     int turn = 0;
 
-    CK_DEVICE void write(const Sums& acc, const Store<Cfg>& output, const TensorMap& c) {
-        const int lane = threadIdx.x % 32;
-        CK_UNROLL for (int m = 0; m < Cfg::m_repeat; m++)
-            CK_UNROLL for (int pass = 0; pass < Cfg::n_per_block / row_elements; pass++, turn ^= 1) {
-                const u32 patch = patches + (threadIdx.x / 32 * 2 + turn) * patch_bytes;
-                if (lane == 0) wait_for_stores<1>();
-                __syncwarp();
-                fill(patch, acc, output, m, pass);
-                show_lds_to_tma();
-                __syncwarp();
-                if (lane == 0) c.store_box(patch, output.tile.row + Sums::warp_row(m), output.tile.column + pass * row_elements);
-            }
+    // TMA clips at the edges of C. With `Adds` it adds to C atomically, and doesn't overwrite it.
+    template <bool Adds> CK_DEVICE void write(const Sums& acc, const Store<Cfg>& output, const TensorMap& c) {
+        const bool leads = threadIdx.x % 32 == 0;
+        DPatches<Cfg> next_ds(output, 0);
+
+        CK_UNROLL for (int first = 0; first < Sums::size; first += sums_per_pass, turn ^= 1) {
+            const DPatches<Cfg> ds = next_ds;  // the Ds load one pass ahead
+            if (first + sums_per_pass < Sums::size) next_ds = DPatches<Cfg>(output, first + sums_per_pass);
+
+            const u32 patch = patches + (threadIdx.x / 32 * 2 + turn) * patch_bytes;
+            if (leads) wait_for_stores<1>();
+            __syncwarp();
+            fill(patch, [&](int pair) { return ds.apply_op(output, acc.pair_from(first + 2 * pair), pair); });
+            show_lds_to_tma();
+            __syncwarp();
+
+            const int row = output.tile.row + Sums::warp_row(threadIdx.x, first);
+            if (leads) c.store_box<Adds>(patch, row, output.tile.column + Sums::column_of(0, first));
+        }
     }
 
   private:
-    static CK_DEVICE void fill(u32 patch, const Sums& acc, const Store<Cfg>& output, int m, int pass) {
+    template <class Result> static CK_DEVICE void fill(u32 patch, Result result_of_pair) {
         const int row = threadIdx.x % 16, half = threadIdx.x % 32 / 16;
         CK_UNROLL for (int square = 0; square < 4; square++) {  // of 16 x 16
-            Words<4> blocks{};
-            CK_UNROLL for (int i = 0; i < 4; i++) {
-                const int pair = pass * 16 + square * 4 + i, at_row = Sums::row_of(m, pair), at_column = Sums::column_of(pair);
-                // TMA clips the store at the edges of C, but the Ds must not be read beyond them.
-                if (Cfg::num_d == 0 || output.is_inside(at_row, at_column))
-                    blocks[i] = output.finish(at_row, at_column, acc.pair(m, pair), typename Cfg::Ds{}).packed[0];
-            }
+            Words<4> blocks;
+            CK_UNROLL for (int i = 0; i < 4; i++) blocks[i] = result_of_pair(4 * square + i);
             store_blocks(patch + row * row_bytes + ((2 * square + half) ^ row % 8) * 16, blocks);
         }
     }

@@ -26,21 +26,24 @@ template <class Cfg, class Sums> struct Partials {
         }
     }
 
+    template <class Totals> CK_DEVICE void add_to(Totals& totals, int buffer) const {
+        CK_UNROLL for (int first = 0; first < Sums::size; first += width) {
+            const Vec<Type, width> vector = load<width>(at(buffer, first));
+            CK_UNROLL for (int i = 0; i < width; i++) totals[first + i] += vector[i];
+        }
+    }
+
     CK_DEVICE Sums total(int first_buffer, int count) const {
-        Type sums[Sums::size] = {};
-        for (int buffer = first_buffer; buffer < first_buffer + count; buffer++)
-            CK_UNROLL for (int first = 0; first < Sums::size; first += width) {
-                const Vec<Type, width> vector = load<width>(at(buffer, first));
-                CK_UNROLL for (int i = 0; i < width; i++) sums[first + i] += vector[i];
-            }
+        Type totals[Sums::size] = {};
+        for (int i = 0; i < count; i++) add_to(totals, first_buffer + i);
         Sums acc{};
-        CK_UNROLL for (int i = 0; i < Sums::size; i++) acc.set(i, convert<typename Sums::Type>(sums[i]));
+        CK_UNROLL for (int i = 0; i < Sums::size; i++) acc.set(i, convert<typename Sums::Type>(totals[i]));
         return acc;
     }
 
-  private:
-    CK_DEVICE Type* at(int buffer, int first) const {
-        return static_cast<Type*>(workspace.buffers) + i64(buffer) * per_buffer + first * threads + threadIdx.x * width;
+    // Where a thread's sums from number `first` on are kept.
+    CK_DEVICE Type* at(int buffer, int first, int thread = threadIdx.x) const {
+        return static_cast<Type*>(workspace.buffers) + i64(buffer) * per_buffer + first * threads + thread * width;
     }
 };
 

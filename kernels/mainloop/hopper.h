@@ -6,6 +6,7 @@
 #pragma once
 #include "epilogue/hopper_store.h"
 #include "mainloop/hopper_ring.h"
+#include "schedule/trace.h"
 #include "target/wgmma.h"
 
 namespace ck::hopper {
@@ -20,19 +21,13 @@ template <class Cfg> struct HopperBlock {
     static constexpr int a_bytes = Cfg::m_per_block * row_bytes, slab_bytes = a_bytes + Cfg::n_per_block * row_bytes;
 
     const Arguments& problem;
+    Tracer<Cfg::traces> tracer;
     Ring<Cfg::num_prefetch, slab_bytes> ring;
     TmaStore<Cfg> tma_store;
 
-    explicit CK_DEVICE HopperBlock(const Arguments& problem) : problem(problem) {
-        // The swizzle follows the address, so a slab must start on a multiple of 8 rows.
-        ring.slabs = ceil_div(lds_address(block_lds<Cfg::lds_bytes>()), 8 * row_bytes) * 8 * row_bytes;
-        tma_store.patches = ring.slabs + Cfg::num_prefetch * slab_bytes;
-        ring.barriers = tma_store.patches + TmaStore<Cfg>::bytes;
-        if (threadIdx.x == multipliers) {
-            problem.a_map.prefetch();
-            problem.b_map.prefetch();
-            ring.initialise(multipliers / 32);
-        }
+    explicit CK_DEVICE HopperBlock(const Arguments& problem)
+        : problem(problem), tracer(problem.trace), ring(block_lds<Cfg::lds_bytes>()), tma_store{ring.end()} {
+        if (threadIdx.x == multipliers) ring.initialise(multipliers / 32, problem.a_map, problem.b_map);
         __syncthreads();
     }
 
@@ -40,17 +35,23 @@ template <class Cfg> struct HopperBlock {
 
     // The last warpgroup does all of the block's loading here, and is then finished.
     template <class Segments> CK_DEVICE bool became_loader(const Segments& segments) {
-        if (threadIdx.x < multipliers) {
+        if (warpgroup() < Cfg::m_waves) {
             if constexpr (Cfg::m_waves == 2) take_registers<232>();
             return false;
         }
         if constexpr (Cfg::m_waves == 2) give_up_registers<40>();
         if (threadIdx.x == multipliers)
-            for (int i = 0; i < segments.count(); i++) load(segments[i]);
+            ring.fill(segments, [&](u32 slab, Tile tile, int iteration, Barrier landed) {
+                const int k = iteration * Cfg::k_per_block;
+                load_operand<typename Cfg::A>(problem.a_map, slab, tile.row, k, landed);
+                load_operand<typename Cfg::B>(problem.b_map, slab + a_bytes, tile.column, k, landed);
+            });
         return true;
     }
 
     CK_DEVICE Sums multiply(Segment segment) {
+        tracer.begin(segment);
+        DPatches<Cfg>::prefetch({problem, segment.tile});
         Sums acc{};
         Barrier previous{};
         for (int i = 0; i < segment.k_range.count; i++, ring.advance()) {
@@ -67,33 +68,28 @@ template <class Cfg> struct HopperBlock {
         return acc;
     }
 
-    CK_DEVICE void write(const Sums& acc, const Store<Cfg>& output) { tma_store.write(acc, output, problem.c_map); }
-
-  private:
-    CK_DEVICE void load(Segment segment) {
-        for (int i = 0; i < segment.k_range.count; i++, ring.advance()) {
-            const int k = (segment.k_range.first + i) * Cfg::k_per_block;
-            ring.wait_until_empty();
-            ring.full().arrive_expecting(slab_bytes);
-            load_operand<typename Cfg::A>(problem.a_map, ring.slab(), segment.tile.row, k);
-            load_operand<typename Cfg::B>(problem.b_map, ring.slab() + a_bytes, segment.tile.column, k);
-        }
+    CK_DEVICE void write(const Sums& acc, const Store<Cfg>& output) {
+        tma_store.template write<false>(acc, output, problem.c_map);
+    }
+    CK_DEVICE void write(const Sums& acc, const AtomicAdd<Cfg>& output) {
+        tma_store.template write<true>(acc, output.place, problem.c_map);
     }
 
+  private:
     // A box's rows run along whichever dimension is contiguous. If that isn't K, it takes a box per 64 rows of the tile.
-    template <class Side> CK_DEVICE void load_operand(const TensorMap& map, u32 to, int first_row, int k) const {
+    template <class Side> static CK_DEVICE void load_operand(const TensorMap& map, u32 to, int row, int k, Barrier landed) {
         if constexpr (Side::k_contiguous) {
-            map.load_box(to, first_row, k, ring.full());
+            map.load_box(to, row, k, landed);
         } else {
             CK_UNROLL for (int box = 0; box < Side::rows / row_elements; box++)
-                map.load_box(to + box * box_bytes, k, first_row + box * row_elements, ring.full());
+                map.load_box(to + box * box_bytes, k, row + box * row_elements, landed);
         }
     }
 
     CK_DEVICE void multiply_slab(Sums& acc) const {
         constexpr bool a_along_k = Cfg::A::k_contiguous, b_along_k = Cfg::B::k_contiguous;
         constexpr int a_step = a_along_k ? 2 : row_bytes, b_step = b_along_k ? 2 : row_bytes;  // bytes per k
-        const u64 a = describe_operand(ring.slab() + Sums::warpgroup() * Cfg::m_repeat * box_bytes);
+        const u64 a = describe_operand(ring.slab() + warpgroup() * Cfg::m_repeat * box_bytes);
         const u64 b = describe_operand(ring.slab() + a_bytes);
 
         begin_multiplies();
@@ -102,10 +98,6 @@ template <class Cfg> struct HopperBlock {
                 wgmma<typename Cfg::ComputeType, Cfg::n_per_block, a_along_k, b_along_k>(
                     acc.piece[m], a + (m * box_bytes + k * a_step) / 16, b + k * b_step / 16);
         commit_multiplies();
-    }
-
-    static CK_DEVICE void release(Barrier slot) {
-        if (threadIdx.x % 32 == 0) slot.arrive();
     }
 };
 

@@ -1,30 +1,49 @@
 // A ring of slabs in LDS, which one thread fills and the other warps empty.
 //
 // Each slot has two barriers. "Full" ends a phase when TMA's bytes have landed, and "empty" when
-// every multiplying warp is done with the slot. Both sides go round in the same order, so a phase is a lap.
+// every warp that reads the slot is done with it. Both sides go round in the same order, so a phase is a lap.
 #pragma once
+#include "schedule/tile_map.h"
 #include "target/hopper.h"
 
 namespace ck::hopper {
 
 template <int Slots, int SlotBytes> struct Ring {
-    u32 slabs, barriers;
+    static constexpr int barrier_bytes = 16 * Slots, alignment = 8 * row_bytes;
+    u32 slabs;
     int slot = 0, lap = 0;
 
-    CK_DEVICE u32 slab() const { return slabs + slot * SlotBytes; }
-    CK_DEVICE Barrier full() const { return {barriers + 16 * slot}; }
-    CK_DEVICE Barrier empty() const { return {barriers + 16 * slot + 8}; }
+    // The barriers come first. TMA's swizzle follows the address, so the slabs start on a multiple of 8 rows.
+    explicit CK_DEVICE Ring(u8* lds) : slabs(ceil_div(lds_address(lds) + barrier_bytes, alignment) * alignment) {}
 
-    CK_DEVICE void initialise(int readers) const {
+    CK_DEVICE u32 slab() const { return slabs + slot * SlotBytes; }
+    CK_DEVICE u32 end() const { return slabs + Slots * SlotBytes; }
+    CK_DEVICE Barrier full() const { return {slabs - barrier_bytes + 16 * slot}; }
+    CK_DEVICE Barrier empty() const { return {full().address + 8}; }
+
+    CK_DEVICE void initialise(int reading_warps, const TensorMap& a, const TensorMap& b) const {
+        a.prefetch();
+        b.prefetch();
         for (Ring each = *this; each.lap == 0; each.advance()) {
             each.full().initialise(1);
-            each.empty().initialise(readers);
+            each.empty().initialise(reading_warps);
         }
         show_lds_to_tma();
     }
 
+    // The loading thread's whole job. load(slab, tile, iteration, barrier) starts the copies for one slab.
+    template <class Segments, class Load> CK_DEVICE void fill(const Segments& segments, Load load) {
+        for (int i = 0; i < segments.count(); i++) {
+            const Segment segment = segments[i];
+            for (int j = 0; j < segment.k_range.count; j++, advance()) {
+                empty().wait_for_phase(lap ^ 1);  // passes at once on the first lap
+                full().arrive_expecting(SlotBytes);
+                load(slab(), segment.tile, segment.k_range.first + j, full());
+            }
+        }
+    }
+
     CK_DEVICE void wait_until_full() const { full().wait_for_phase(lap); }
-    CK_DEVICE void wait_until_empty() const { empty().wait_for_phase(lap ^ 1); }  // passes at once on the first lap
 
     CK_DEVICE void advance() {
         if (++slot < Slots) return;
@@ -32,5 +51,10 @@ template <int Slots, int SlotBytes> struct Ring {
         lap ^= 1;
     }
 };
+
+// A warp says that it has finished with a slot.
+CK_DEVICE void release(Barrier empty) {
+    if (threadIdx.x % 32 == 0) empty.arrive();
+}
 
 }  // namespace ck::hopper

@@ -21,11 +21,12 @@ template <class Side> struct LdsSlab {
     }
 
   private:
-    // Shuffles each run of xor_rows rows: differently in each chunk, and differently from the next run,
-    // for threads whose boxes are several rows tall. Without the swizzle a run is one row long.
+    // Shuffles each run of xor_rows rows, differently in each chunk and in each run. Without the swizzle a run is one row.
     static CK_DEVICE u32 swizzled(u32 row, u32 chunk) {
         constexpr u32 run = Side::xor_rows, spread = larger(1, run / Side::k0);
-        return row ^ ((chunk * spread ^ row / run) % run);
+        // Threads that write together are `apart` rows apart, so the chunk's number steps over those bits of the row.
+        constexpr u32 box_rows = Side::rows / Side::ClusterLengths::at(1), apart = box_rows % run ? box_rows & -box_rows : 1;
+        return row ^ ((chunk % apart + chunk / apart * apart * spread) ^ row / run) % run;
     }
 };
 

@@ -4,6 +4,7 @@
 #include "epilogue/direct_store.h"
 #include "mainloop/feeds.h"
 #include "mainloop/pipelines.h"
+#include "schedule/trace.h"
 
 namespace ck {
 
@@ -12,19 +13,25 @@ template <class Cfg> struct PortableBlock {
     using Sums = Accumulators<Cfg>;
 
     const Problem<Cfg>& problem;
+    Tracer<Cfg::traces> tracer;
     u8* const lds = block_lds<Cfg::lds_bytes>();
     bool lds_in_use = false;
 
-    explicit CK_DEVICE PortableBlock(const Problem<Cfg>& problem) : problem(problem) {}
+    explicit CK_DEVICE PortableBlock(const Problem<Cfg>& problem) : problem(problem), tracer(problem.trace) {}
 
     // Here every thread both loads and multiplies. On Hopper some threads leave at this point, to do nothing but load.
     template <class Segments> CK_DEVICE bool became_loader(const Segments&) const { return false; }
 
     CK_DEVICE Sums multiply(Segment segment) {
-        if (lds_in_use) lds_barrier();  // slower waves may still be reading the previous segment
-        lds_in_use = true;
         ThroughLds<Cfg, typename Cfg::A> a(problem, segment.tile, lds);
         ThroughLds<Cfg, typename Cfg::B> b(problem, segment.tile, lds);
+        return multiply(segment, a, b);
+    }
+
+    template <class A, class B> CK_DEVICE Sums multiply(Segment segment, A& a, B& b) {
+        tracer.begin(segment);
+        if (lds_in_use) lds_barrier();  // slower waves may still be reading the previous segment
+        lds_in_use = true;
         return k_loop<Cfg>(a, b, segment.k_range);
     }
 

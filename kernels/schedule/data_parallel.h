@@ -12,10 +12,10 @@ template <class Cfg> struct DataParallel {
         : tiles(problem), iterations(ceil_div(problem.k, Cfg::k_per_block)) {}
 
     // One tile per block, unless the blocks are persistent: then a small grid goes round until all are done.
-    CK_DEVICE int count() const { return Cfg::persistent ? ceil_div(tiles.count() - blockIdx.x, gridDim.x) : 1; }
+    CK_DEVICE int count() const { return Cfg::persistent ? turns_among(tiles.count()) : 1; }
 
     CK_DEVICE Segment operator[](int i) const {
-        const int index = blockIdx.x + i * gridDim.x;
+        const int index = piece_at_turn(i);
         return {index, tiles[index], {0, iterations}};
     }
 };

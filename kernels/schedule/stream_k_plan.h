@@ -12,8 +12,6 @@
 
 namespace ck {
 
-enum class Role { StreamK, Padding, DataParallel, Reduction };
-
 struct StreamKPlan {
     int sk_tiles, sk_num_blocks, sk_num_big_blocks;
     int k_iters_per_tile, k_iters_per_big_block;  // the other stream-K blocks do one fewer

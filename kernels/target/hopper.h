@@ -10,7 +10,32 @@ constexpr int warpgroup_size = 128;
 // TMA moves boxes whose rows are 128 bytes. In LDS it XORs each row's 16-byte chunks with the row's number mod 8.
 constexpr int row_bytes = 128, row_elements = 64, box_bytes = 64 * row_bytes;
 
+// The shuffle tells the compiler that the whole warp agrees.
+CK_DEVICE int warpgroup() { return __shfl_sync(~0u, threadIdx.x / warpgroup_size, 0); }
+
 CK_DEVICE u32 lds_address(const void* pointer) { return __cvta_generic_to_shared(pointer); }
+template <class T> CK_DEVICE T* lds_pointer(u32 address) { return static_cast<T*>(__cvta_shared_to_generic(address)); }
+
+// A barrier for just the first `Threads` threads.
+template <int Threads> CK_DEVICE void barrier_among() { asm volatile("bar.sync 1, %0;" ::"n"(Threads) : "memory"); }
+
+// A counter in global memory that whole warps arrive at. A warp can read what those before it had stored.
+struct WarpCounter {
+    int* count;
+
+    CK_DEVICE int peek() const {
+        int seen;
+        asm volatile("ld.acquire.gpu.s32 %0, [%1];" : "=r"(seen) : "l"(count) : "memory");
+        return __reduce_min_sync(~0u, seen);
+    }
+    CK_DEVICE int arrive() const {
+        int before = 0;
+        __syncwarp();
+        if (threadIdx.x % 32 == 0) asm volatile("atom.acq_rel.gpu.add.s32 %0, [%1], 1;" : "=r"(before) : "l"(count) : "memory");
+        __syncwarp();
+        return __shfl_sync(~0u, before, 0);
+    }
+};
 
 // A barrier in LDS. A phase ends when the expected threads have arrived and the expected bytes have landed.
 struct Barrier {
@@ -42,9 +67,14 @@ struct alignas(64) TensorMap {
         asm volatile("cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%2, %3}], [%4];"
                      ::"r"(to), "l"(this), "r"(inner), "r"(outer), "r"(landed.address) : "memory");
     }
-    CK_DEVICE void store_box(u32 from, int outer, int inner) const {
-        asm volatile("cp.async.bulk.tensor.2d.global.shared::cta.bulk_group [%0, {%1, %2}], [%3]; cp.async.bulk.commit_group;"
-                     ::"l"(this), "r"(inner), "r"(outer), "r"(from) : "memory");
+    template <bool Adds> CK_DEVICE void store_box(u32 from, int outer, int inner) const {
+        if constexpr (Adds)
+            asm volatile("cp.reduce.async.bulk.tensor.2d.global.shared::cta.add.bulk_group [%0, {%1, %2}], [%3];"
+                         ::"l"(this), "r"(inner), "r"(outer), "r"(from) : "memory");
+        else
+            asm volatile("cp.async.bulk.tensor.2d.global.shared::cta.bulk_group [%0, {%1, %2}], [%3];"
+                         ::"l"(this), "r"(inner), "r"(outer), "r"(from) : "memory");
+        asm volatile("cp.async.bulk.commit_group;" ::: "memory");
     }
 };
 
@@ -57,6 +87,29 @@ template <int Pending> CK_DEVICE void wait_for_stores() {
 CK_DEVICE void store_blocks(u32 row_address, Words<4> blocks) {
     asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};"
                  ::"r"(row_address), "r"(blocks[0]), "r"(blocks[1]), "r"(blocks[2]), "r"(blocks[3]) : "memory");
+}
+
+// The reverse, with each block transposed.
+CK_DEVICE Words<4> load_blocks_transposed(u32 row_address) {
+    Words<4> blocks;
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(blocks[0]), "=r"(blocks[1]), "=r"(blocks[2]), "=r"(blocks[3]) : "r"(row_address) : "memory");
+    return blocks;
+}
+
+// Both must be multiples of 16.
+CK_DEVICE void prefetch_to_l2(const void* from, int bytes) {
+    asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(from), "r"(bytes) : "memory");
+}
+
+// Arithmetic on two fp16 in a register.
+CK_DEVICE u32 subtract_pairs(u32 a, u32 b) {
+    asm("sub.rn.f16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
+    return a;
+}
+CK_DEVICE u32 multiply_pairs(u32 a, u32 b) {
+    asm("mul.rn.f16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
+    return a;
 }
 
 // The warpgroups of a block can trade registers.

@@ -51,4 +51,17 @@ template <class T, int N, bool AKContiguous, bool BKContiguous> CK_DEVICE void w
              CK_SUMS_32(0), CK_SUMS_32(32), CK_SUMS_32(64), CK_SUMS_32(96))
 }
 
+#define CK_WGMMA_FROM_REGISTERS(n, names, inputs, ...)                                        \
+    if constexpr (N == n)                                                                     \
+        asm volatile("wgmma.mma_async.sync.aligned.m64n" #n "k16.f32.f16.f16 {" names "}, " inputs ", 1, 1, 1, 0;" \
+                     : __VA_ARGS__ : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b));
+
+// The same in fp16, with A in registers, laid out as for mma.sync.
+template <int N> CK_DEVICE void wgmma_from_registers(float (&sums)[N / 2], Words<4> a, u64 b) {
+    CK_WGMMA_FROM_REGISTERS(16, "%0, %1, %2, %3, %4, %5, %6, %7", "{%8, %9, %10, %11}, %12", CK_SUMS_4(0), CK_SUMS_4(4))
+    CK_WGMMA_FROM_REGISTERS(32, CK_NAMES_10() "%10, %11, %12, %13, %14, %15", "{%16, %17, %18, %19}, %20", CK_SUMS_16(0))
+    CK_WGMMA_FROM_REGISTERS(64, CK_NAMES_30 "%30, %31", "{%32, %33, %34, %35}, %36", CK_SUMS_32(0))
+    CK_WGMMA_FROM_REGISTERS(128, CK_NAMES_60 "%60, %61, %62, %63", "{%64, %65, %66, %67}, %68", CK_SUMS_32(0), CK_SUMS_32(32))
+}
+
 }  // namespace ck::hopper

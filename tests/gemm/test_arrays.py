@@ -10,7 +10,6 @@ from oracle import assert_product, dequantised, random_matrix, wide
 
 import ckwork as ck
 
-
 # Each takes a 96 x 96 matrix to a 48 x 48 view.
 VIEWS = {
     "transposed": lambda x: x[:48, :48].T,

@@ -151,6 +151,6 @@ def test_a_gpu_that_is_there_but_unusable_is_never_passed_over_silently(broken_g
 
 
 def test_importing_ckwork_needs_only_numpy_and_ml_dtypes():
-    heavy = "cupy ziglang plotly ipywidgets anywidget IPython typer rich tqdm torch".split()
+    heavy = ["cupy", "ziglang", "plotly", "ipywidgets", "anywidget", "IPython", "typer", "rich", "tqdm", "torch"]
     check = f"import sys, ckwork; print([name for name in {heavy} if name in sys.modules])"
     assert subprocess.run([sys.executable, "-c", check], capture_output=True, text=True, check=True).stdout == "[]\n"

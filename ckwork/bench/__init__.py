@@ -1,0 +1,1 @@
+"""Timing, the benchmark suite, sweeps and tuning."""

@@ -1,0 +1,17 @@
+// fp16 activations times 8-bit weights on Hopper, for few rows. mainloop/hopper_weights.h has the ideas.
+#include "schedule/data_parallel.h"
+#include "config.h"  // generated: Cfg, the Config as constants, and Block, its main loop
+
+using namespace ck;
+
+extern "C" __global__ void CK_LAUNCH_BOUNDS(Cfg::block_size, Cfg::waves_per_simd)
+fpa_intb(const CK_IN_PLACE Block::Arguments problem, const f16* scale_per_column) {
+    Block block(problem);
+    const DataParallel<Cfg> segments(problem);
+    if (block.became_loader(segments)) return;
+
+    for (int i = 0; i < segments.count(); i++) {
+        const Segment segment = segments[i];
+        block.write(block.multiply(segment, scale_per_column), Store<Cfg>{problem, segment.tile});
+    }
+}

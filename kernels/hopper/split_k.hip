@@ -1,0 +1,60 @@
+// Split-K with the Hopper main loop. The slices are those of ../split_k.hip, but the blocks are persistent.
+//
+// A deep problem is cut into as many as 132 slices, and one SM would take longer to add them up than all
+// of them took to multiply. So a second kernel spreads the additions over the whole GPU.
+#include "epilogue/reduction.h"
+#include "schedule/persistent.h"
+#include "config.h"  // generated: Cfg, the Config as constants, and Block, its main loop
+
+using namespace ck;
+using Buffers = Partials<Cfg, Block::Sums>;
+
+extern "C" __global__ void CK_LAUNCH_BOUNDS(Cfg::block_size, Cfg::waves_per_simd)
+split_k(const CK_IN_PLACE Block::Arguments problem, const int k_batch, const Workspace workspace) {
+    Block block(problem);
+    const PersistentSlices<Cfg> slices(problem, k_batch);
+    if (block.became_loader(slices)) return;
+
+    for (int i = 0; i < slices.count(); i++) {
+        const Segment segment = slices[i];
+        block.tracer.identify(Role::DataParallel, piece_at_turn(i));
+        const Block::Sums acc = block.multiply(segment);
+
+        if (k_batch == 1) block.write(acc, Store<Cfg>{problem, segment.tile});
+        else if constexpr (Cfg::atomic) block.write(acc, AtomicAdd<Cfg>(problem, segment.tile));
+        else Buffers{workspace}.save(segment.tile_index * k_batch + slices.slice_of(piece_at_turn(i)), acc);
+    }
+}
+
+// Threads along x take neighbouring vectors of a buffer, and threads along y share out the slices.
+extern "C" __global__ void __launch_bounds__(256)
+add_slices(const CK_IN_PLACE Block::Arguments problem, const int k_batch, const Workspace workspace) {
+    constexpr int width = Buffers::width, vectors = Buffers::per_buffer / width;
+    const int blocks_per_tile = vectors / blockDim.x, tile = blockIdx.x / blocks_per_tile;
+    const int vector = blockIdx.x % blocks_per_tile * blockDim.x + threadIdx.x;
+    const int thread = vector % Buffers::threads, first = vector / Buffers::threads * width;
+
+    Vec<float, width> total{};
+    const auto add = [&](Vec<float, width> more) {
+        CK_UNROLL for (int i = 0; i < width; i++) total.set(i, total[i] + more[i]);
+    };
+    // A whole batch is requested before any of it is needed.
+    constexpr int batch = 9;
+    for (int start = threadIdx.y; start < k_batch; start += batch * blockDim.y) {
+        Vec<float, width> loaded[batch] = {};
+        CK_UNROLL for (int i = 0; i < batch; i++)
+            if (const int slice = start + i * blockDim.y; slice < k_batch)
+                loaded[i] = load<width>(Buffers{workspace}.at(tile * k_batch + slice, first, thread));
+        CK_UNROLL for (int i = 0; i < batch; i++) add(loaded[i]);
+    }
+
+    __shared__ Vec<float, width> subtotals[256];
+    subtotals[threadIdx.y * blockDim.x + threadIdx.x] = total;
+    __syncthreads();
+    if (threadIdx.y > 0) return;
+    for (int y = 1; y < blockDim.y; y++) add(subtotals[y * blockDim.x + threadIdx.x]);
+
+    const Store<Cfg> output{problem, TileMap<Cfg>(problem)[tile]};
+    CK_UNROLL for (int i = 0; i < width; i += 2)
+        output(Block::Sums::row_of(thread, first + i), Block::Sums::column_of(thread, first + i), total.part<2>(i / 2));
+}
