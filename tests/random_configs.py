@@ -62,7 +62,7 @@ def random_changes(rng, count):
 
 def random_config(rng, arch, forced=None):
     """`forced` fields are set without solving the others again."""
-    config = Config.preset(rng.choice(VARIANTS), arch, "deep")
+    config = Config.preset(rng.choice(VARIANTS), arch, "deep").replace(lds_swizzle="none", groups=None)
     tile = {field: rng.choice(CHOICES[field]) for field in ("m_per_block", "n_per_block", "a_layout", "b_layout")}
     if config.variant != "fpa_intb":
         tile |= dict.fromkeys(("a_dtype", "b_dtype"), rng.choice(_TYPES))

@@ -77,7 +77,7 @@ def _read(file: str, names: dict[str, str]) -> Reading:
     text = (
         decoded(sys.stdin.buffer.read(MAX_BYTES + 1), MAX_BYTES, source) if file == "-" else read_text(file, MAX_BYTES)
     )
-    if re.match(r'\s*\{\s*"', text):
+    if file.lower().endswith(".json") or f'"{storage.FORMAT}"' in text:
         return Reading([storage.from_json(text, source)], [])
     try:
         return read(text, names)

@@ -1,4 +1,4 @@
-"""What each field of a Config may hold, taken alone. How the fields must fit together is in rules.py."""
+"""What each field of a Config may hold, taken alone. How the fields must fit together is in rules/."""
 
 from __future__ import annotations
 

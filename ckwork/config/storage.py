@@ -24,7 +24,7 @@ def to_json(config: Config) -> str:
 def from_json(text: str, source: str = "The text") -> Config:
     """`source` is what errors call the text."""
     try:
-        saved = json.loads(text.removeprefix("\ufeff"), object_pairs_hook=_without_repeats)
+        saved = json.loads(text.removeprefix("\ufeff"), object_pairs_hook=_without_repeats, parse_float=_number)
     except (ValueError, RecursionError) as error:
         raise BadValue(
             f"{source} is not a saved Config, because its JSON is not valid: {error}. For C++, use Config.from_ck."
@@ -44,6 +44,12 @@ def from_json(text: str, source: str = "The text") -> Config:
     if missing := [name for name in FIELD_NAMES if name not in fields]:
         raise BadValue(f"{source} lacks the fields {', '.join(missing)}. Put them back, or save it again.")
     return Config(**fields)
+
+
+def _number(text: str) -> int | float:
+    """Some tools write 8 as 8.0."""
+    number = float(text)
+    return int(number) if number.is_integer() else number
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

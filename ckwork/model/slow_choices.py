@@ -18,7 +18,7 @@ from ckwork.config.rules.shapes import smaller_tiles
 from ckwork.config.search import Fields
 from ckwork.hardware.dtypes import size_of
 from ckwork.hardware.targets import Target
-from ckwork.model import lds
+from ckwork.model import lds, residency
 
 # How much must be lost before it is worth a warning.
 _PADDING_SAVED = 1 / 4  # of the multiplies
@@ -27,7 +27,9 @@ _LDS_CYCLES_SAVED = 1 / 3
 
 _SMALL_SIDES = (256, 128, 64, 32, 16)
 _ITERATIONS_WORTH_SHARING = 8
-_ADDRESS_REGISTERS = 24
+# For addresses and the like, fitted to what clang uses. On RDNA it also reads fragments further ahead.
+# Nothing was fitted for NVIDIA, so there only what is certain counts.
+_OTHER_REGISTERS = {"mfma": 24, "wmma": 88, "mma": 0}
 
 
 class Job(NamedTuple):
@@ -37,8 +39,10 @@ class Job(NamedTuple):
 
 
 def likely_spills(config: Config, job: Job) -> Iterator[Violation]:
+    if config.mainloop != "portable":
+        return
     needed, available = registers_needed(config, job.gpu), registers_available(config, job.gpu)
-    if config.mainloop == "portable" and needed > available:
+    if needed > available:
         message = (
             f"A lane needs about {needed} registers, {geometry.accumulators_per_lane(config)} of them for sums, and "
             f"has {available}. The rest would spill to memory. ck.build(config).scratch_bytes says for certain."
@@ -59,12 +63,12 @@ def registers_needed(config: Config, gpu: Target) -> int:
         depth = share if config.loop_scheduler == "Interwave" or not side.uses_lds else k_pack(config, step)
         in_flight = math.prod(side.box) * config.num_prefetch if side.uses_lds else rows * share
         held += rows * depth * size_of(step.dtype) + in_flight * size_of(side.dtype)
-    return geometry.accumulators_per_lane(config) + held // 4 + _ADDRESS_REGISTERS
+    return geometry.accumulators_per_lane(config) + held // 4 + _OTHER_REGISTERS[gpu.instruction]
 
 
 def registers_available(config: Config, gpu: Target) -> int:
-    """Per lane, when one whole block has to fit on a compute unit's four SIMDs."""
-    waves_per_simd = geometry.ceil_div(config.block_size, 4 * gpu.wave_size)
+    """Per lane, once a SIMD's registers are shared among the waves that the kernel asks room for."""
+    waves_per_simd = residency.waves_per_simd(config, gpu)
     if gpu.family == "cdna":
         return 512 // waves_per_simd
     return min(256, (1536 if gpu.is_amd else 512) // waves_per_simd)

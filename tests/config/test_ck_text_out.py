@@ -63,11 +63,13 @@ def test_an_extra_that_ck_lacks_is_refused_by_name_or_dropped_with_a_note(op, ex
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_a_preset_goes_to_ck_as_it_is_or_with_the_changes_named(variant):
     config = Config.preset(variant)
-    if variant in ("split_k", "stream_k"):
-        with pytest.raises(ck.Error, match="strategy='Reduction'") as error:
-            config.to_ck()
-        config = config.replace(**suggested_changes(error.value))
+    try:
+        config.to_ck()
+    except ck.Error as error:
+        config = config.replace(**suggested_changes(error))
     assert Config.from_ck(config.to_ck()) == config
+    assert (config.strategy == "Atomic") == (variant in ("split_k", "stream_k"))
+    assert ck.explain(config, 1024, 1024, 1024).ok
 
 
 def test_any_config_reads_back_equal_or_says_what_would():
@@ -101,7 +103,7 @@ def test_a_version_1_file_stays_readable():
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_file_that_windows_saved_again_loads(tmp_path, encoding):
     Config().save(path := tmp_path / "c.json")
-    path.write_text(path.read_text(), encoding=encoding, newline="\r\n")
+    path.write_text(path.read_text().replace(": 8,", ": 8.0,"), encoding=encoding, newline="\r\n")
     assert ck.load(path) == Config()
 
 

@@ -151,6 +151,11 @@ def chunk_strides(s):
     return [int(np.diff(np.sort(side))[1]) + 16 for side in (addresses[:4], addresses[4:])]
 
 
+def ways_of_first_write(s):
+    lanes = s.rows[s.rows.instruction == s.first_writes.instruction[0]]
+    return ck.bank_conflicts(lanes.address.tolist(), width_bytes=16, op="write", arch="gfx942").ways
+
+
 def write_widths(s):
     return s.first_writes.bytes.tolist()
 
@@ -199,7 +204,7 @@ CASES = [
     # The second pass is 32 columns to the right.
     case("c_layout ds_layouts", {"c_layout": "col", "ds_layouts": ("col",), "c_cluster_lengths": (1, 4, 1, 16)},
          lambda s: [s.offsets(array)[2] for array in "cd"], [32 * 2] * 2, [32 * 192 * 2] * 2, start=ADD),
-    case("a_op b_op", {"a_op": "sqrt(x)", "b_op": "exp2(x)"}, instructions(r"v_(sqrt|exp)_f"), set(), {"sqrt", "exp"}),
+    case("a_op b_op", {"a_op": "log2(x)", "b_op": "exp2(x)"}, instructions(r"v_(log|exp)_f"), set(), {"log", "exp"}),
     case("gemm_spec", {"gemm_spec": "Default"}, instructions("s_and_saveexec"), {"s_and_saveexec"}, set()),
     case("m01", {"m01": 2}, tile_order, "00 10 20 01 11 21", "00 10 01 11 20 21"),
     case("groups", {"groups": 2}, tile_order, "00 10 20 01 11 21", "00 01 10 11 20 21"),
@@ -218,9 +223,9 @@ CASES = [
     case("pipeline", {"pipeline": "v2"}, slabs_of_b_loaded, [1, 1], [1, 2]),
     case("num_prefetch", {"num_prefetch": 2}, slabs_of_b_loaded, [1, 1], [2, 3]),
     case("loop_scheduler", {"loop_scheduler": "Interwave"}, instructions("s_setprio"), set(), {"s_setprio"}),
-    # Rows 0 and 1 of the second chunk change places with rows 2 and 3.
-    case("lds_swizzle", {"lds_swizzle": "xor"}, lambda s: sorted(s.first_writes.address[:4] // 16),
-         [0, 1, 65, 66], [0, 1, 67, 68]),
+    # Without padding, the four chunks of a row start in the same bank.
+    case("lds_swizzle", {"lds_swizzle": "xor"}, ways_of_first_write, 4, 1,
+         start={"a_lds_extra": 0, "a_cluster_lengths": (4, 16, 1)}),
     case("a_cluster_lengths b_cluster_lengths", {"a_cluster_lengths": (4, 16, 1), "b_cluster_lengths": (1, 64, 1)},
          first_loads(1, 1), [[32], [32]], [[16], [256]]),
     case("a_cluster_order", {"a_cluster_order": (0, 2, 1)}, first_loads(1, 1), [[32], [32]], [[512], [32]]),
@@ -230,7 +235,8 @@ CASES = [
     case("a_src_scalar_per_vector b_src_scalar_per_vector c_scalar_per_vector",
          {"a_src_scalar_per_vector": 1, "b_src_scalar_per_vector": 2, "c_scalar_per_vector": 4},
          widths("a", "b", "c"), [{16}] * 3, [{2}, {4}, {8}]),
-    case("a_dst_scalar_per_vector b_dst_scalar_per_vector", {"a_dst_scalar_per_vector": 2, "b_dst_scalar_per_vector": 4},
+    case("a_dst_scalar_per_vector b_dst_scalar_per_vector",
+         {"a_dst_scalar_per_vector": 2, "b_dst_scalar_per_vector": 4},
          write_widths, [16] * 8, [4] * 16 + [8] * 8),
     case("a_lds_extra b_lds_extra", {"a_lds_extra": 0, "b_lds_extra": 3}, chunk_strides,
          [65 * 16] * 2, [64 * 16, 67 * 16]),

@@ -3,6 +3,7 @@
 import dataclasses
 import random
 from html.parser import HTMLParser
+from pathlib import Path
 
 import pytest
 import reference
@@ -13,6 +14,7 @@ from rich.console import Console
 import ckwork as ck
 from ckwork import Config
 from ckwork.config.config import FIELD_NAMES
+from ckwork.config.ops import OUTPUT_OPS, QUANTISING_OPS
 from ckwork.model import config_rows
 from ckwork.views.config_table import config_html, config_text, verdict_html
 
@@ -114,6 +116,12 @@ def test_a_slow_choice_is_a_warning_with_a_fix_that_ends_it(config, sizes, rule,
     assert rule not in by_rule(mended, *sizes)
 
 
+def test_the_warning_of_spills_agrees_with_the_compiler_on_a_big_and_a_small_tile():
+    big = Config.preset("wmma").replace(m_per_block=256, n_per_block=256, block_size=256)
+    for config, spills in ((big, True), (Config.preset("wmma"), False)):
+        assert ("likely_spills" in by_rule(config)) == (ck.build(config).scratch_bytes > 0) == spills
+
+
 def test_a_384_thread_block_names_its_idle_threads_and_the_remainder_together():
     config = forced(block_size=384, m_per_block=384, m_repeat=4, gemm_spec="Default")
     found = by_rule(config, 216000, 1024, 1024)
@@ -166,6 +174,12 @@ def test_fixes_work_on_the_config_as_given_and_fixing_ends_in_a_kernel_that_runs
         assert not fixable and ck.explain(config, *sizes, arch).ok, seed
 
 
+def test_a_size_that_tma_cannot_take_is_mended_with_the_portable_loop():
+    config = Config.preset("multiple_d", "sm_90").replace(mainloop="hopper")
+    fix = by_rule(config, 256, 133, 64)["c_vector_length"].fix
+    assert fix["mainloop"] == "portable" and ck.explain(config.replace(**fix), 256, 133, 64).ok
+
+
 def test_empty_problems_are_fine():
     assert all(ck.explain(BASE, *sizes).findings == [] for sizes in ((0, 8, 8), (8, 0, 8), (8, 8, 0)))
 
@@ -188,6 +202,11 @@ def test_bad_arguments_are_named(arguments, name):
 
 def test_the_table_explains_every_field():
     assert sorted(field for section in config_rows.MEANINGS.values() for field in section) == sorted(FIELD_NAMES)
+
+
+def test_the_manual_lists_every_field_and_op():
+    manual = (Path(__file__).parents[2] / "docs" / "configs.md").read_text(encoding="utf-8")
+    assert [name for name in (*FIELD_NAMES, *OUTPUT_OPS, *QUANTISING_OPS) if f"`{name}" not in manual] == []
 
 
 def test_the_table_has_cks_names_and_what_follows():

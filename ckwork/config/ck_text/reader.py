@@ -41,6 +41,8 @@ class Reading(NamedTuple):
 def read(text: str, names: Mapping[str, Any] | None = None) -> Reading:
     """Every instance in `text`, of which there is at least one. Type strings count only if nothing else is there."""
     text, supplied = checked_text(text), _checked_names(names)
+    if not text.strip():
+        raise BadValue("The text is empty, so it has no CK instance.")
     preprocessor = Preprocessor(supplied)
     scope = Scope(preprocessor.tokens(lines_of(text)), supplied)
     configs = [config_of(DEVICE_OPS[instance.name], params_from(instance)) for instance in scope.instances()]

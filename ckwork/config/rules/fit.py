@@ -81,11 +81,7 @@ def on_problem(config: Config, m: int, n: int, k: int, k_batch: int) -> Iterator
             yield Violation(f"{dimension.lower()}_padding", message, [{"gemm_spec": f"{padded}Padding"}])
 
     vectors = [
-        (
-            f"{side.name}_src_scalar_per_vector",
-            side.name.upper(),
-            "K" if side.k_contiguous else side.dimension,
-        )
+        (f"{side.name}_src_scalar_per_vector", side.name.upper(), "K" if side.k_contiguous else side.dimension)
         for side in geometry.operands(config)
     ]
     vectors.append(("c_scalar_per_vector", "C", "N" if config.c_layout == "row" else "M"))
@@ -96,7 +92,8 @@ def on_problem(config: Config, m: int, n: int, k: int, k_batch: int) -> Iterator
                 f"{matrix} is contiguous along {dimension} = {sizes[dimension]}, which is not a multiple of "
                 f"{field} = {width}. Padding doesn't help: a vector is all inside the matrix or all outside."
             )
-            fixes = narrower(field, width) if config.mainloop == "portable" else [{"mainloop": "portable"}]
+            loop = {} if config.mainloop == "portable" else {"mainloop": "portable"}  # TMA has no narrow vectors
+            fixes = [loop | fix for fix in narrower(field, width)]
             yield Violation(f"{matrix.lower()}_vector_length", message, fixes)
 
     iterations = geometry.k_iterations(config, k, k_batch)
