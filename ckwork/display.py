@@ -10,8 +10,10 @@ from typing import Any
 # A type's full name -> the function that shows it, imported on first use. It returns a widget, HTML as a
 # str, or a MIME bundle as a dict.
 DISPLAYS = {
+    "ckwork.config.config.Config": "ckwork.views.config_table:config_html",
     "ckwork.hardware.banks.BankConflicts": "ckwork.widgets.displays:bank_conflicts",
     "ckwork.hardware.instructions.MatrixInstruction": "ckwork.widgets.displays:matrix_instruction",
+    "ckwork.model.explain.Verdict": "ckwork.views.config_table:verdict_html",
     "ckwork.model.stream_k.StreamKPlan": "ckwork.widgets.displays:stream_k_plan",
     "ckwork.model.tile_map.TileMap": "ckwork.widgets.displays:tile_map",
     "ckwork.runtime.build.Build": "ckwork.views.build:build_html",
