@@ -24,7 +24,7 @@ _PRELUDES = ("hip_runtime.h", "hip_vector_types.h", "hip_atomics.h", "hip_wave.h
 # CuPy adds the first two on ROCm; the third is hipRTC's own default.
 HIP_OPTIONS = ("-std=c++17", "-fcuda-flush-denormals-to-zero", "-O3")
 _DEVICE_ONLY = ("-x", "hip", "--cuda-device-only", "-nogpuinc", "-nogpulib", "-nostdinc", "-fuse-cuid=none")
-_WITH_LINES = ("-gline-tables-only", "-fdebug-compilation-dir=.", "-fno-color-diagnostics")
+_WITH_LINES = ("-gline-tables-only", "-fdebug-compilation-dir=.", "-fno-color-diagnostics", "-w")
 
 
 @cache

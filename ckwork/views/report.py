@@ -100,6 +100,7 @@ def _access_chip(access: LdsAccess | GlobalAccess) -> str:
         return _chip(style, f"global {access.op}: {access.efficiency:.0%} coalesced")
     cost = f"{access.ways}-way conflict" if access.ways > 1 else "no conflict"
     code = f" · {' '.join(access.instructions)}" if access.instructions else ""
+    code += " (see note)" if access.note else ""
     return _chip("slow" if access.ways > 1 else "good", f"LDS {access.op}: {cost}{code}")
 
 

@@ -41,7 +41,7 @@ extern "C" __global__ void wave_functions(int64_t* out) {
     out[5] = __syncthreads_count(t % 3 == 0);
     out[6] = float(__shfl_xor(half(t), 1));
     out[7] = __ffs(t) + 100 * __clz(t);
-    out[8] = min(t, 5u) + max(t, 70L) + abs(t - 9);
+    out[8] = min(t, 5u) + max(t, 70) + abs(t - 9);
 }
 
 static __global__ void narrow(const half2* a, const __hip_bfloat16* b, half scale, float4* out, __half* total) {

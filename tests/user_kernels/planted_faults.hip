@@ -182,6 +182,10 @@ KERNEL read_before_the_start(ARGS) {
     y[I] = x[I - 1];  // out_of_bounds, mend: y[I] = I > 0 ? x[I - 1] : 0;
 }
 
+KERNEL unsigned_index_below_zero(ARGS) {
+    y[I] = x[threadIdx.x - 1];  // out_of_bounds, mend: y[I] = x[(threadIdx.x - 1) % 128];
+}
+
 KERNEL vector_that_hangs_over_the_end(ARGS) {
     float3 v = ((const float3*)x)[I % 171];  // out_of_bounds, mend: float3 v = ((const float3*)x)[I % 170];
     y[I] = v.z;

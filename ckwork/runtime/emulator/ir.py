@@ -90,6 +90,11 @@ class Module:
         found = re.search(rf'\b{name}: (?:"([^"]*)"|([!\d]+))', self._nodes.get(node, ""))
         return (found[1] or found[2] or "") if found else ""
 
+    def copied_bytes(self, instruction: str) -> int | None:
+        """For the copy of a struct, the bytes that its fields take, without the padding."""
+        found = re.search(r"!tbaa\.struct (!\d+)", instruction)
+        return sum(map(int, re.findall(r"i64 \d+, i64 (\d+)", self._nodes[found[1]]))) if found else None
+
     def frames(self, instruction: str) -> tuple[Place, ...]:
         """Where an instruction is written, then each call that it was inlined through."""
         found = re.search(r"!dbg (!\d+)", instruction)

@@ -21,6 +21,7 @@ from ckwork.runtime.emulator.flow import ControlFlow, DataFlow
 from ckwork.runtime.emulator.intrinsics import PACKET, PACKET_BYTES, Replacement, replace_call
 from ckwork.runtime.emulator.retarget import KernelModule
 from ckwork.runtime.emulator.sites import Body, write_back
+from ckwork.runtime.emulator.vector_elements import narrow_element_accesses
 
 _MAX_SITES = 0xFFFF
 _TRIPLE = "x86_64-unknown-linux-gnu"  # any that lld links will do: no machine code is made
@@ -73,6 +74,7 @@ def add_lockstep_sites(module: ir.Module, target: Target) -> list[Site]:
     sites: list[Site] = []
     numbers: dict[int, int] = {}
     for name, function in module.functions.items():
+        narrow_element_accesses(function)
         rewriter = _Rewriter(module, function, target, names)
         bodies[name] = rewriter.body
         for group in rewriter.sites_in_order():
@@ -151,7 +153,7 @@ class _Rewriter:
             return None
         call = ir.parse_call(line)
         if call and call.callee in ("ck.memcpy", "ck.memmove", "ck.memset"):
-            return self._block_operation(call)
+            return self._block_operation(call, self._module.copied_bytes(line))
         if (call.callee in self._module.functions) if call else " asm " not in line and "call " in line[:24]:
             replacement.wait(Site(Kind.CALL))
             replacement.lines.append(line)
@@ -176,19 +178,23 @@ class _Rewriter:
         replacement.lines.append(access.through(checked))
         return replacement
 
-    def _wait_with_range(self, replacement: Replacement, kind: int, pointer: str, size: str, result: str) -> None:
+    def _wait_with_range(
+        self, replacement: Replacement, kind: int, pointer: str, size: str, result: str, flags: int = 0
+    ) -> None:
         replacement.lines += [
             f"  store ptr {pointer}, ptr {PACKET}",
             f"  {result}.size = getelementptr i8, ptr {PACKET}, i32 8",
             f"  store i64 {size}, ptr {result}.size",
         ]
-        replacement.wait(Site(kind, Flag.RANGED), PACKET, result)
+        replacement.wait(Site(kind, Flag.RANGED | flags), PACKET, result)
 
-    def _block_operation(self, call: ir.Call) -> Replacement:
+    def _block_operation(self, call: ir.Call, field_bytes: int | None) -> Replacement:
         """A memcpy or a memset, which is also how clang assigns a struct."""
         replacement, is_fill = Replacement(), call.callee == "ck.memset"
         to, source, size = (ir.type_and_value(argument)[1] for argument in call.arguments[:3])
         is_small = size.isdigit() and 0 < int(size) <= PACKET_BYTES
+
+        padded = Flag.PADDED if field_bytes and size.isdigit() and field_bytes < int(size) else 0
 
         def checked(kind: int, argument: str) -> str:
             pointer, result = ir.type_and_value(argument)[1], next(self._names)
@@ -196,10 +202,10 @@ class _Rewriter:
                 return pointer
             if is_small:
                 alignment = re.search(r"align (\d+)", argument)
-                flags = Flag.CONSTANT if is_fill and "%" not in source else 0
+                flags = Flag.CONSTANT if is_fill and "%" not in source else padded
                 replacement.wait(Site(kind, flags, int(size), int(alignment[1]) if alignment else 1), pointer, result)
             else:
-                self._wait_with_range(replacement, kind, pointer, size, result)
+                self._wait_with_range(replacement, kind, pointer, size, result, padded)
             return result
 
         def copy(to: str, source: str) -> str:

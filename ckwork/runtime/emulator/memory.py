@@ -69,7 +69,7 @@ class Arena:
             offset = self._find_room(span)
             if offset is None or sum(self._sizes.values()) + nbytes > _physical_memory():
                 raise Unavailable(f"The emulator has no room for {nbytes:,} more bytes. Use a smaller problem.")
-            self.next_offset = offset + span + _GAP
+            self.next_offset = offset + span + max(_GAP, 2 * span)
             ptr = BASE + offset + span - padded
             self._sizes[ptr] = nbytes
         memory = Memory(self, ptr, nbytes)

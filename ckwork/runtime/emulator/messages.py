@@ -12,6 +12,7 @@ from ckwork.runtime.emulator import abi
 from ckwork.runtime.emulator.abi import Kind, Problem
 from ckwork.runtime.emulator.compiler import Program
 from ckwork.runtime.emulator.core import Dim3, Outcome, Request
+from ckwork.runtime.emulator.ir import unescaped
 from ckwork.runtime.emulator.recording import place_of
 from ckwork.runtime.toolchain import SOURCE_NAME
 
@@ -59,7 +60,7 @@ class Narrator:
     def _describe(self, finding: abi.Finding, who: str) -> str:
         match finding.problem:
             case Problem.CRASH if finding.detail == 0:
-                return f"{who} overflowed its stack. Use smaller local arrays, or less recursion."
+                return f"{who} overflowed its stack: by a huge local array, an index past the end of one, or recursion."
             case Problem.CRASH if finding.detail == signal.SIGFPE:
                 return f"{who} divided an integer by zero."
             case Problem.CRASH if finding.detail == signal.SIGILL:
@@ -80,7 +81,10 @@ class Narrator:
                     f"None of the {finding.detail} resident blocks can make progress{waiting}."
                 )
             case Problem.TIMEOUT:
-                return f"{who} is still going round this loop at the time limit. It looks endless."
+                return (
+                    f"{who} is still going round this loop at the time limit. "
+                    "It looks endless; if it is only long, pass a larger timeout."
+                )
             case Problem.OUT_OF_MEMORY:
                 return "the system has no memory left for the emulator. Use a smaller problem."
         return self._access(finding, f"{who} {_VERBS[self.program.sites[finding.party.site].kind]}")
@@ -148,9 +152,10 @@ def _index(number: int, size: Dim3) -> str:
 
 def _plain_name(symbol: str) -> str:
     """A variable's own name. In a mangled symbol it comes last, after its length."""
+    symbol = unescaped(symbol.strip('"'))
     if symbol.startswith("_Z"):
-        for found in re.finditer(r"(?=([1-9]\d*)([A-Za-z_]\w*))", symbol):
-            length, rest = int(found[1]), found[2]
-            if length <= len(rest) and re.fullmatch(r"E?(_\d|__\d+_)?", rest[length:]):
-                return rest[:length]
+        for found in re.finditer(r"(?=([1-9]\d*)(\D.*))", symbol):
+            length, rest = int(found[1]), found[2].encode()
+            if length <= len(rest) and re.fullmatch(rb"E?(_\d|__\d+_)?", rest[length:]):
+                return rest[:length].decode(errors="replace")
     return symbol

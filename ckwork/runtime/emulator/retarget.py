@@ -18,9 +18,9 @@ _LINKAGE = r"\b(?:protected|hidden|dso_local|internal|linkonce_odr|weak_odr|weak
 
 # Promises that hold for one lane of a GPU program, but not for fibers that share memory, or for a faulty kernel.
 _PROMISES = re.compile(
-    r"(?:,(?= comdat))? (?:addrspace\(\d\)|noalias|inbounds(?: nuw)?|immarg|comdat(?:\([^)]*\))?|#\d+)(?=[ ,)\n]|$)"
+    r"(?:,(?= comdat))? (?:addrspace\(\d\)|noalias|inbounds(?: nuw)?|immarg|comdat(?:\([^)]*\))?|#\d+)(?=[] ,)\n]|$)"
 )
-_GPU_METADATA = re.compile(r", !(?:tbaa|tbaa\.struct|mmra|amdgpu\.[\w.]+|noalias\.addrspace|invariant\.load) !\d+")
+_GPU_METADATA = re.compile(r", !(?:tbaa|mmra|amdgpu\.[\w.]+|noalias\.addrspace|invariant\.load) !\d+")
 
 
 @dataclass
@@ -36,6 +36,7 @@ class KernelModule:
         """Become what the kernel uses of a module's text, in one flat address space."""
         module = self.module = ir.Module.parse(text)
         module.keep_only_what_is_used_by(self.name)
+        module.types = list(map(_flatten, module.types))
         for function in module.functions.values():
             header = re.sub(_LINKAGE, "", _flatten(function.header)).replace("amdgpu_kernel ", "")
             function.header = header.replace("define ", "define internal ").replace(" byref(", " byval(")
@@ -153,7 +154,7 @@ def finish(module: ir.Module) -> None:
     """Drop what the CPU's compiler must not rely on, and guard against frames that jump a stack's guard."""
     for function in module.functions.values():
         function.header = re.sub(r"( !dbg !\d+)? \{$", r' nounwind "probe-stack"="inline-asm" {', function.header)
-        text = re.sub(r", !dbg !\d+| syncscope\(\"[^\"]*\"\)", "", "\n".join(function.body))
+        text = re.sub(r", !(?:dbg|tbaa\.struct) !\d+| syncscope\(\"[^\"]*\"\)", "", "\n".join(function.body))
         # A misaligned vector is the checker's to report; it must not crash the CPU.
         text = re.sub(r"^(  (?:\S+ = load|store) (?!atomic).*, align )\d+", r"\g<1>1", text, flags=re.MULTILINE)
         text = re.sub(r"(?<!\)) align \d+ ", " ", text)

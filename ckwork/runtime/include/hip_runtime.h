@@ -10,7 +10,6 @@
 #define __constant__ __attribute__((constant))
 #define __forceinline__ inline __attribute__((always_inline))
 #define __align__(bytes) __attribute__((aligned(bytes)))
-#define HIP_DYNAMIC_SHARED(type, name) extern __shared__ type name[];
 
 #define __HIP_BOUNDS_1(threads) __attribute__((amdgpu_flat_work_group_size(1, threads)))
 #define __HIP_BOUNDS_2(threads, waves) __HIP_BOUNDS_1(threads) __attribute__((amdgpu_waves_per_eu(waves)))
@@ -55,19 +54,6 @@ __HIP_BUILTIN_COORDINATES(threadIdx, __builtin_amdgcn_workitem_id)
 __HIP_BUILTIN_COORDINATES(blockIdx, __builtin_amdgcn_workgroup_id)
 __HIP_BUILTIN_COORDINATES(blockDim, __builtin_amdgcn_workgroup_size)
 __HIP_COORDINATES(gridDim, __HIP_BLOCKS(0), __HIP_BLOCKS(1), __HIP_BLOCKS(2))
-
-#define hipThreadIdx_x threadIdx.x
-#define hipThreadIdx_y threadIdx.y
-#define hipThreadIdx_z threadIdx.z
-#define hipBlockIdx_x blockIdx.x
-#define hipBlockIdx_y blockIdx.y
-#define hipBlockIdx_z blockIdx.z
-#define hipBlockDim_x blockDim.x
-#define hipBlockDim_y blockDim.y
-#define hipBlockDim_z blockDim.z
-#define hipGridDim_x gridDim.x
-#define hipGridDim_y gridDim.y
-#define hipGridDim_z gridDim.z
 
 __HIP_FN void __syncthreads() {
     __builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup");

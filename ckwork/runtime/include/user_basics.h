@@ -40,6 +40,24 @@ template <class T> struct Element { using Type = T; };
 #define UINT_MAX 4294967295u
 #endif
 
+#ifndef HIP_DYNAMIC_SHARED
+#define HIP_DYNAMIC_SHARED(type, name) extern __shared__ type name[];
+#endif
+#ifndef hipThreadIdx_x
+#define hipThreadIdx_x threadIdx.x
+#define hipThreadIdx_y threadIdx.y
+#define hipThreadIdx_z threadIdx.z
+#define hipBlockIdx_x blockIdx.x
+#define hipBlockIdx_y blockIdx.y
+#define hipBlockIdx_z blockIdx.z
+#define hipBlockDim_x blockDim.x
+#define hipBlockDim_y blockDim.y
+#define hipBlockDim_z blockDim.z
+#define hipGridDim_x gridDim.x
+#define hipGridDim_y gridDim.y
+#define hipGridDim_z gridDim.z
+#endif
+
 #ifdef __AMDGCN__
 
 #undef assert
@@ -65,19 +83,6 @@ template <class T, unsigned N> struct __ck::Element<HIP_vector_type<T, N>> { usi
 using uchar = unsigned char;
 using ushort = unsigned short;
 using uint = unsigned;
-#define HIP_DYNAMIC_SHARED(type, name) extern __shared__ type name[];
-#define hipThreadIdx_x threadIdx.x
-#define hipThreadIdx_y threadIdx.y
-#define hipThreadIdx_z threadIdx.z
-#define hipBlockIdx_x blockIdx.x
-#define hipBlockIdx_y blockIdx.y
-#define hipBlockIdx_z blockIdx.z
-#define hipBlockDim_x blockDim.x
-#define hipBlockDim_y blockDim.y
-#define hipBlockDim_z blockDim.z
-#define hipGridDim_x gridDim.x
-#define hipGridDim_y gridDim.y
-#define hipGridDim_z gridDim.z
 
 #define warpSize 32  // a constant, as in HIP
 #define __shfl(...) __shfl_sync(__activemask(), __VA_ARGS__)

@@ -25,6 +25,7 @@ enum Flag : u16 {
     Ranged = 512,     // the lane passes {address, size}, because the size is known only at run time
     Clamps = 1024,    // a matrix instruction that saturates
     Overwrites = 2048,  // an atomic whose effect doesn't depend on what was there
+    Padded = 4096,    // the copy of a struct with gaps, which nothing need have written
 };
 
 enum class Element : u8 { F16, BF16, F32, F64, I8, U8, I32, FP8, BF8, FP8Fnuz, BF8Fnuz };
@@ -63,7 +64,7 @@ struct Party {  // who did something, and where in the source
 
 struct Finding {
     Problem problem;
-    u32 detail;  // for a barrier, the threads that reached it; for a race, a races::Cause; for an access, its size
+    u32 detail;  // for a barrier, the threads that reached it; for a race, a races::Cause; for an access, its size or time
     Party party, other;
     long long region, offset;
     u64 count;

@@ -79,6 +79,10 @@ inline void count_pattern(u32 site, Space space, u64 lanes, const u64* addresses
 }
 
 inline void divert(Lane& lane, u32 region, u64 address, u64 size) {
+    // An unsigned index that went below zero leads 2^32 elements past the array that it was meant for.
+    for (u64 element = 1; element <= 64 && regions[region].distance_to(address) > 1 << 20; element++)
+        if (u64 meant = address - (element << 32); regions[nearest_region(meant)].distance_to(meant) < 1 << 20)
+            region = nearest_region(meant), address = meant;
     Finding finding = {Problem::OutOfBounds, u32(size), party_of(lane), {}, region, (long long)(address - regions[region].start)};
     if (!launch->check || size > nowhere_size) return stop(finding);
     report(finding);
@@ -90,7 +94,7 @@ inline void access(const Site& site, const Wave& wave, u64 lanes) {
     const bool check = launch->check, recording = is_recorded[block->slot];
     const u64 stacks = u64(block->stacks), misalignment = (site.alignment - 1) & ((site.size & -site.size) - 1) & 15;
     u32 region = site_states[number].region;
-    u64 lanes_in[2] = {}, addresses[64];
+    u64 lanes_in[2] = {}, addresses[64], last_checked = 0;
     races::Step step(site, wave.index);
     FOR_EACH_LANE(index, lanes) {
         Lane& lane = wave.lanes[index];
@@ -114,7 +118,8 @@ inline void access(const Site& site, const Wave& wave, u64 lanes) {
         if (!check) continue;
         if (address & misalignment) [[unlikely]]
             report({Problem::Misaligned, u32(misalignment + 1), party_of(lane), {}, region, (long long)offset});
-        step.check(lane, region, offset, size);
+        if (site.kind == Kind::Read && address == last_checked && !(site.flags & Ranged)) continue;  // a broadcast
+        step.check(lane, region, offset, size), last_checked = address;
     }
     site_states[number].region = region;
     for (int space = Lds; check && space <= Global; space++)

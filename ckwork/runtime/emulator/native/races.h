@@ -69,7 +69,7 @@ class Step {
     const u32 wave, wave_shift = __builtin_ctz(launch->wave_size);
     const u32 start_time = ordering::this_block().start_time, barrier_time = ordering::this_block().barrier_time;
     const bool stores = site.kind == Kind::Write || site.flags & Stores, loads = site.kind == Kind::Read || site.flags & Loads;
-    const bool signals = is_signal(site) || site.flags & Volatile;
+    const bool signals = is_signal(site) || site.flags & Volatile, is_plain_read = !stores && !signals;
     ordering::WaveState& state = ordering::this_block().waves[wave];
     Stamp stamp;
     u32 region, oldest;  // stamps before `oldest` are left over from another block's LDS
@@ -104,6 +104,15 @@ class Step {
     void compare(const Pair& earlier) const { compare(earlier.stamps[0]), compare(earlier.stamps[1]); }
     void remember(Pair& pair) const { pair.stamps[!is_plainly_before(pair.stamps[0])] = stamp; }
 
+    // A read of unwritten LDS may only have overtaken this write. Later reads may have pushed it out of the shadow.
+    __attribute__((noinline)) void compare_early_reads(u32 shift) const {
+        const auto* found = (const Finding*)launch->findings.data;
+        for (u64 i = launch->findings.used / sizeof(Finding); i--;)
+            if (const Finding& read = found[i]; read.problem == Problem::Uninitialized && read.region == region &&
+                                                read.party.block == stamp.block && read.offset >> shift == offset >> shift)
+                compare(Stamp{read.detail, read.party.block, u16(read.party.site), u16(read.party.thread)});
+    }
+
     // Two stores to one word. Returns whether this one has been set aside to compare its bytes.
     __attribute__((noinline)) bool hold_or_report(Lane& lane, const Stamp& earlier, Cause cause, const Pair& reads) const {
         const bool both_constant = site.flags & ck_sites[earlier.site].flags & Constant;
@@ -126,13 +135,19 @@ public:
         const u32 shift = __builtin_ctzll(first_byte | size | 16);
         if ((!shadow.cells || shift < shadow.shift) && !split_cells(shadow, where.size, shift)) return;
         stamp = {ordering::now, block->id, u16(lane.site), lane.thread}, oldest = where.is_lds ? start_time : 1;
+        if (is_plain_read && size == 1u << shadow.shift && !shadow.has_atomics) {  // by far the commonest case
+            const Stamp* write = &shadow.writes[first_byte >> shadow.shift];
+            if (shadow.is_written ? write->time >= oldest && is_plainly_before(*write) : !where.is_lds)
+                return remember(shadow.reads[first_byte >> shadow.shift]);
+        }
         bool is_held = false;
         for (offset = first_byte; offset < first_byte + size; offset += 1 << shadow.shift) {
             const u64 cell = offset >> shadow.shift;
             Stamp& write = shadow.writes[cell];
             if (where.is_lds && loads && write.time < oldest && !(site.flags & Overwrites) &&
+                (offset == first_byte || !(site.flags & Padded)) &&
                 shadow.atomics[cell].stamps[0].time < oldest) [[unlikely]]
-                report({Problem::Uninitialized, 0, party_of(lane), {}, region, (long long)offset});
+                report({Problem::Uninitialized, stamp.time, party_of(lane), {}, region, (long long)offset});
             if (signals && loads) state.seen = ordering::join(state.seen, shadow.news[cell]);
             if (signals && stores)
                 if (u32 news = ordering::news_from(wave)) shadow.news[cell] = ordering::join(shadow.news[cell], news);
@@ -142,6 +157,8 @@ public:
                 remember(shadow.reads[cell]);
                 continue;
             }
+            if (where.is_lds && write.time < oldest && shadow.reads[cell].stamps[0].time >= oldest) [[unlikely]]
+                compare_early_reads(shadow.shift);
             Cause cause = SameInstruction;
             if (!is_held && (write.time == stamp.time || (!is_plainly_before(write) && races(write, cause))))
                 is_held = hold_or_report(lane, write, cause, shadow.reads[cell]);
