@@ -19,8 +19,9 @@ CK_DEVICE float ceil(float x) { return -round_down(-x); }
 CK_DEVICE float sqrt(float x) { return square_root(x); }
 
 // The hardware works in base 2.
+constexpr float log2_e = 1.44269504f;
 CK_DEVICE float exp2(float x) { return fast_exp2(x); }
-CK_DEVICE float exp(float x) { return fast_exp2(x * 1.44269504f); }
+CK_DEVICE float exp(float x) { return fast_exp2(x * log2_e); }
 CK_DEVICE float log2(float x) { return base_2_log(x); }
 CK_DEVICE float log(float x) { return base_2_log(x) * 0.693147181f; }
 
@@ -32,7 +33,10 @@ CK_DEVICE float tanh(float x) {
     return abs(x) < 0.1f ? x * (1 - x * x * (1.0f / 3 - x * x * (2.0f / 15))) : 2 * sigmoid(2 * x) - 1;
 }
 
-// The tanh approximation of GELU, with CK's constants.
-CK_DEVICE float fast_gelu(float x) { return x * sigmoid(2 * x * (0.035677f * x * x + 0.797885f)); }
+// The tanh approximation of GELU with CK's constants: x * sigmoid(2x * (0.035677 x^2 + 0.797885)).
+CK_DEVICE float fast_gelu(float x) {
+    constexpr float cubic = -2 * log2_e * 0.035677f, linear = -2 * log2_e * 0.797885f;
+    return x * fast_reciprocal(1 + exp2(x * (cubic * x * x + linear)));
+}
 
 }  // namespace ck::ops

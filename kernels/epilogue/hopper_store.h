@@ -15,10 +15,13 @@ template <class Cfg, class D> struct DPatch {
     Vec<Type, 2> pairs[sums_per_pass / 2];
 
     CK_DEVICE DPatch(const Store<Cfg>& output, int first_sum) : pairs{} {
-        CK_UNROLL for (int i = 0; i < sums_per_pass; i += 2) {
-            const int row = Sums::row_of(threadIdx.x, first_sum + i), column = Sums::column_of(threadIdx.x, first_sum + i);
-            if (output.is_inside(row, column))
-                pairs[i / 2] = load<2>(output.template at<Type>(output.problem.ds[D::index], row, column));
+        // One address for each of the thread's two rows. Every load is a constant step from one of them.
+        CK_UNROLL for (int lower = 0; lower < 2; lower++) {
+            const int row = Sums::row_of(threadIdx.x, first_sum + 2 * lower), left = Sums::column_of(threadIdx.x, 0);
+            const Type* const start = output.template at<Type>(output.problem.ds[D::index], row, left);
+            const int columns = output.is_inside(row, left) ? output.problem.n - output.tile.column : 0;
+            CK_UNROLL for (int pair = lower; pair < sums_per_pass / 2; pair += 2)
+                if (const int step = Sums::column_of(0, first_sum + 2 * pair); step < columns) pairs[pair] = load<2>(start + step);
         }
     }
 

@@ -24,6 +24,7 @@ template <class Cfg> struct HopperBlock {
     Tracer<Cfg::traces> tracer;
     Ring<Cfg::num_prefetch, slab_bytes> ring;
     TmaStore<Cfg> tma_store;
+    const int group = warpgroup();
 
     explicit CK_DEVICE HopperBlock(const Arguments& problem)
         : problem(problem), tracer(problem.trace), ring(block_lds<Cfg::lds_bytes>()), tma_store{ring.end()} {
@@ -35,7 +36,7 @@ template <class Cfg> struct HopperBlock {
 
     // The last warpgroup does all of the block's loading here, and is then finished.
     template <class Segments> CK_DEVICE bool became_loader(const Segments& segments) {
-        if (warpgroup() < Cfg::m_waves) {
+        if (group < Cfg::m_waves) {
             if constexpr (Cfg::m_waves == 2) take_registers<232>();
             return false;
         }
@@ -89,7 +90,7 @@ template <class Cfg> struct HopperBlock {
     CK_DEVICE void multiply_slab(Sums& acc) const {
         constexpr bool a_along_k = Cfg::A::k_contiguous, b_along_k = Cfg::B::k_contiguous;
         constexpr int a_step = a_along_k ? 2 : row_bytes, b_step = b_along_k ? 2 : row_bytes;  // bytes per k
-        const u64 a = describe_operand(ring.slab() + warpgroup() * Cfg::m_repeat * box_bytes);
+        const u64 a = describe_operand(ring.slab() + group * Cfg::m_repeat * box_bytes);
         const u64 b = describe_operand(ring.slab() + a_bytes);
 
         begin_multiplies();

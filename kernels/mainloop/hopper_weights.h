@@ -30,6 +30,7 @@ template <class Cfg> struct WeightsBlock {
     const Arguments& problem;
     Tracer<Cfg::traces> tracer;
     Ring<Cfg::num_prefetch, slab_bytes> ring;
+    const int group = warpgroup();
 
     explicit CK_DEVICE WeightsBlock(const Arguments& problem)
         : problem(problem), tracer(problem.trace), ring(block_lds<Cfg::lds_bytes>()) {
@@ -46,7 +47,7 @@ template <class Cfg> struct WeightsBlock {
                 CK_UNROLL for (int box = 0; box < 2; box++)
                     problem.a_map.load_box(slab + box_bytes + box * a_box_bytes, tile.row, k + box * row_elements, landed);
             });
-        return warpgroup() == 2;
+        return group == 2;
     }
 
     // Each warpgroup gets the sums over its own slabs.
@@ -59,7 +60,7 @@ template <class Cfg> struct WeightsBlock {
 
         Sums acc{};
         for (int i = 0; i < segment.k_range.count; i++, ring.advance()) {
-            if (ring.slot % 2 != warpgroup()) continue;
+            if (ring.slot % 2 != group) continue;
             ring.wait_until_full();
             Words<4> weights[steps];
             read_weights(weights, scale, problem.k - (segment.k_range.first + i) * Cfg::k_per_block);
@@ -79,10 +80,10 @@ template <class Cfg> struct WeightsBlock {
     // The second warpgroup hands its sums to the first. There are so few that a direct store will do.
     CK_DEVICE void write(const Sums& acc, const Store<Cfg>& output) const {
         float* const handed_over = lds_pointer<float>(ring.end()) + threadIdx.x % warpgroup_size;
-        if (warpgroup() == 1)
+        if (group == 1)
             CK_UNROLL for (int i = 0; i < Sums::size; i++) handed_over[i * warpgroup_size] = acc.of[i];
         barrier_among<multipliers>();
-        if (warpgroup() == 0)
+        if (group == 0)
             CK_UNROLL for (int i = 0; i < Sums::size; i++) {
                 const int row = i / 4 * 8 + threadIdx.x % 4 * 2 + i % 2;
                 output(row, column_of(i / 2 % 2), single(acc.of[i] + handed_over[i * warpgroup_size]));

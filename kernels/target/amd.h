@@ -19,8 +19,10 @@ CK_DEVICE void keep_order() { __builtin_amdgcn_sched_barrier(0); }
 // A barrier that waits for LDS accesses only, so that prefetched global loads stay in flight across it.
 CK_DEVICE void lds_barrier() {
     keep_order();  // or the first use of those loads, and so the wait for them, drifts up ahead of the multiplies
-#if defined(__gfx908__) && !defined(CKWORK_EMULATOR)
-    // On the MI100, clang waits for every load in flight before a barrier that it can see.
+    // On the MI100 and on Radeons, compilers wait for all loads before a barrier that they can see.
+#if defined(__GFX12__) && !defined(CKWORK_EMULATOR)
+    asm volatile("s_wait_dscnt 0\n\ts_barrier_signal -1\n\ts_barrier_wait -1" ::: "memory");
+#elif (defined(__gfx908__) || defined(__GFX11__)) && !defined(CKWORK_EMULATOR)
     asm volatile("s_waitcnt lgkmcnt(0)\n\ts_barrier" ::: "memory");
 #else
     __builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup", "local");

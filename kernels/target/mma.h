@@ -25,6 +25,9 @@ template <class T, class Sum, int Rows, int Depth> struct Mma {
 
     static CK_DEVICE Sums multiply(const Operand (&a)[a_rows], Operand b, Sums sums) {
         constexpr int last = Operand::words - 1;
+        // The instruction wants its two rows interleaved in adjacent registers. Given plain copies, the compiler
+        // makes them again for every use. XOR with a zero that it can't see through makes it copy once.
+        const auto copy = [](u32 word) { return word ^ threadIdx.z; };
 
 // The shallow forms take one register per row, and the deep forms two.
 #define CK_SHALLOW "{%4, %5}, {%8}"
@@ -33,7 +36,8 @@ template <class T, class Sum, int Rows, int Depth> struct Mma {
     if constexpr (is_same<T, Type> && Depth == depth)                                                        \
         asm("mma.sync.aligned.m16n8k" #depth ".row.col." types " {%0, %1, %2, %3}, " operands ", {%0, %1, %2, %3};" \
             : "+r"(sums.packed[0]), "+r"(sums.packed[1]), "+r"(sums.packed[2]), "+r"(sums.packed[3])         \
-            : "r"(a[0].packed[0]), "r"(a[1].packed[0]), "r"(a[0].packed[last]), "r"(a[1].packed[last]),      \
+            : "r"(copy(a[0].packed[0])), "r"(copy(a[1].packed[0])),                                          \
+              "r"(copy(a[0].packed[last])), "r"(copy(a[1].packed[last])),                                    \
               "r"(b.packed[0]), "r"(b.packed[last]));
         CK_MMA(f16, 8, "f32.f16.f16.f32", CK_SHALLOW)
         CK_MMA(f16, 16, "f32.f16.f16.f32", CK_DEEP)
