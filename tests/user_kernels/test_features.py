@@ -95,6 +95,22 @@ def test_a_program_may_define_half_and_uint32_t_itself(run):
     assert x.tolist() == [7] * 4
 
 
+MFMA = """typedef float float4_t __attribute__((vector_size(16)));
+__global__ void k(const float* a, const float* b, float4_t* columns) {
+    int lane = threadIdx.x, i = lane % 16, k = lane / 16;
+    if (lane < LANES)
+        columns[i * 4 + k] = __builtin_amdgcn_mfma_f32_16x16x4f32(a[i * 4 + k], b[lane], float4_t{}, 0, 0, 0);
+}"""
+
+
+def test_a_matrix_builtin_multiplies_and_needs_its_whole_wave(rng):
+    a, b, c = rng.normal(size=(16, 4)).astype("f4"), rng.normal(size=(4, 16)).astype("f4"), np.zeros((16, 16), "f4")
+    Kernel(MFMA.replace("LANES", "64"), "k")(1, 64, (a, b, c.T), arch="gfx90a", backend="cpu")
+    np.testing.assert_allclose(c, a.astype("f8") @ b, atol=1e-5)
+    (finding,) = Kernel(MFMA.replace("LANES", "48"), "k").check(1, 64, (a, b, c), arch="gfx90a").findings
+    assert (finding.kind, finding.line) == ("barrier_divergence", 5)
+
+
 WAVE_SYNCHRONOUS = """__global__ void k(const int* in, int* out) {
     __shared__ volatile int s[64];
     int t = threadIdx.x;

@@ -43,7 +43,8 @@ CASES = {
     ),
     "tables and strings": (
         "",
-        'static const int table[] = {1, 2, 3}; int local[] = {10, 20}; x[t] = table[t % 3] + local[t % 2] + " #1,"[t % 4];',
+        "static const int table[] = {1, 2, 3}; int local[] = {10, 20};"
+        'x[t] = table[t % 3] + local[t % 2] + " #1,"[t % 4];',
         T % 3 + 11 + T % 2 * 10 + np.resize(list(b" #1,"), 64),
     ),
     "a fill whose size is an argument": (
@@ -70,7 +71,8 @@ CASES = {
     ),
     "a ballot in a loop that lanes leave one by one": (
         "",
-        "int active; for (int i = 0; i <= t; i++) { if (i % 2) continue; active = __popcll(__ballot(1)); } x[t] = active;",
+        "int active; for (int i = 0; i <= t; i++) { if (i % 2) continue; active = __popcll(__ballot(1)); }"
+        "x[t] = active;",
         64 - T // 2 * 2,
     ),
 }
