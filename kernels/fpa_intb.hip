@@ -12,7 +12,7 @@ using namespace ck;
 extern "C" __global__ void CK_LAUNCH_BOUNDS(Cfg::block_size, Cfg::waves_per_simd)
 fpa_intb(const Block::Arguments problem, const f16* scale_per_column) {
     Block block(problem);
-    const Segment segment = DataParallel<Cfg>(problem)[0];
+    const Segment segment = DataParallel<Cfg>(problem).segment_of(blockIdx.x);
     const Dequantise<Cfg> dequantise(scale_per_column, problem.n, segment.tile);
 
     ThroughLds<Cfg, Cfg::A> a(problem, segment.tile, block.lds);

@@ -10,14 +10,10 @@
 using namespace ck;
 
 extern "C" __global__ void CK_LAUNCH_BOUNDS(Cfg::block_size, Cfg::waves_per_simd)
-multiple_d(const CK_IN_PLACE Block::Arguments problem) {
+multiple_d(const Block::Arguments problem) {
     Block block(problem);
-    const DataParallel<Cfg> segments(problem);
-    if (block.became_loader(segments)) return;
+    const Segment segment = DataParallel<Cfg>(problem).segment_of(blockIdx.x);
 
-    for (int i = 0; i < segments.count(); i++) {
-        const Segment segment = segments[i];
-        const Block::Sums acc = block.multiply(segment);
-        block.write(acc, Store<Cfg>{problem, segment.tile});
-    }
+    const Block::Sums acc = block.multiply(segment);
+    block.write(acc, Store<Cfg>{problem, segment.tile});
 }

@@ -14,7 +14,7 @@ template <class Side> using Feed = Choose<Side::uses_lds, ThroughLds<Cfg, Side>,
 extern "C" __global__ void CK_LAUNCH_BOUNDS(Cfg::block_size, Cfg::waves_per_simd)
 wmma(const Block::Arguments problem) {
     Block block(problem);
-    const Segment segment = DataParallel<Cfg>(problem)[0];
+    const Segment segment = DataParallel<Cfg>(problem).segment_of(blockIdx.x);
 
     Feed<Cfg::A> a(problem, segment.tile, block.lds);
     Feed<Cfg::B> b(problem, segment.tile, block.lds);

@@ -205,7 +205,7 @@ def lds_bytes(config: Config) -> int:
     if config.mainloop == "hopper":
         # A ring of slabs, the epilogue's patches, the ring's barriers, and room to align it all.
         slab = sum(side.rows * config.k_per_block * size_of(side.dtype) for side in operands(config))
-        patches = 2 * math.prod(waves(config)) * HOPPER_PATCH_BYTES
+        patches = 2 * (config.block_size // WARPGROUP - 1) * HOPPER_PATCH_BYTES
         if config.variant == "fpa_intb":  # one warpgroup hands its sums to the other
             patches = config.m_per_block * config.n_per_block * size_of("f32")
         return config.num_prefetch * slab + patches + 256 + 1024

@@ -172,7 +172,7 @@ def _instruction_depth(old: Config, new: Config, named: Fields) -> Fields:
 
 
 def _stages(old: Config, new: Config, named: Fields) -> Fields:
-    if new.mainloop != "hopper" or not _changed(old, new, ("mainloop", "variant", *_TILING_FIELDS)):
+    if new.mainloop != "hopper" or not _changed(old, new, ("mainloop", "variant", "loop_scheduler", *_TILING_FIELDS)):
         return {}
     decided = decided_fields(new)  # again, because the groups in between know only the portable loop
     return decided | {"num_prefetch": deepest_ring(dataclasses.replace(new, **decided))}

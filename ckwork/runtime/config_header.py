@@ -37,9 +37,7 @@ def kernel_source(config: Config, target: Target, traces: bool = False, edits: E
 
 
 def kernel_path(config: Config) -> str:
-    """Hopper's blocks are persistent, which changes how all but multiple_d read."""
-    own_file = config.mainloop == "hopper" and config.variant != "multiple_d"
-    return f"{'hopper/' if own_file else ''}{config.variant}.hip"
+    return f"{'hopper/' if config.mainloop == 'hopper' else ''}{config.variant}.hip"
 
 
 def config_header(config: Config, target: Target, traces: bool) -> str:
@@ -116,7 +114,7 @@ def _tile(config: Config, target: Target) -> list[str]:
         pads_k=geometry.pads(config, "K"),
         c_row_major=config.c_layout == "row",
         atomic=config.strategy == "Atomic",
-        persistent=config.mainloop == "hopper",
+        interwave=config.loop_scheduler == "Interwave",
     )
 
 
@@ -130,7 +128,6 @@ def _portable_loop(config: Config, target: Target) -> list[str]:
         f"using Instruction = {f'FmaStep<{step.m}, {step.n}>' if step.name == FMA else instruction};  // {step.name}",
         f"static constexpr Pipeline pipeline = Pipeline::{pipeline};",
         *_constants(
-            interwave=config.loop_scheduler == "Interwave",
             k_pack=k_pack(config, step),
             k_run=k_run(config, step),
             direct_store=config.epilogue == "direct",

@@ -14,6 +14,7 @@ import numpy as np
 
 from ckwork.errors import CompileError, Unavailable
 from ckwork.hardware.targets import Target, target
+from ckwork.runtime.nvidia_driver import early_launch
 
 _DEFAULT_DYNAMIC_LDS = 48 * 1024
 
@@ -102,3 +103,16 @@ class Gpu:
         dynamic_lds: int = 0,
     ) -> None:
         self.kernel(source, name, dynamic_lds)(grid, block, tuple(args), shared_mem=dynamic_lds)
+
+    def launch_early(
+        self,
+        source: str,
+        name: str,
+        grid: tuple[int, int, int],
+        block: tuple[int, int, int],
+        args: Sequence[np.generic | np.ndarray[Any, Any]],
+        dynamic_lds: int = 0,
+    ) -> None:
+        """As `launch`, for a Hopper kernel that itself waits for the one before it."""
+        function, stream = self.kernel(source, name, dynamic_lds).kernel.ptr, self.cupy.cuda.get_current_stream().ptr
+        early_launch(function, (*grid, *block, dynamic_lds), tuple([arg.tobytes() for arg in args]), stream)()

@@ -89,12 +89,13 @@ def launch(
         if isinstance(device, Gpu):
             device.kernel(plan.source, name)  # first, so that `out` keeps its values if it doesn't compile
         device.zero(pointers.c, c.nbytes)
+    queue = device.launch_early if isinstance(device, Gpu) and plan.on_hopper else device.launch
     if watch:
         watch.launch(device, plan, pointers, arguments)
     else:
-        device.launch(plan.source, name, grid, block, arguments, plan.dynamic_lds)
+        queue(plan.source, name, grid, block, arguments, plan.dynamic_lds)
     if plan.add_slices_shape:
-        device.launch(plan.source, "add_slices", *plan.add_slices_shape, arguments)
+        queue(plan.source, "add_slices", *plan.add_slices_shape, arguments)
 
     if result is not None:
         transfer.copy_out(device, result, c, out)

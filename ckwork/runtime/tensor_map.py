@@ -1,15 +1,16 @@
-"""TMA's descriptors, which only NVIDIA's driver can encode. CuPy has no call for it."""
+"""TMA's descriptors, which only NVIDIA's driver can encode."""
 
 from __future__ import annotations
 
 import ctypes
-from functools import cache, lru_cache
-from typing import Any, NamedTuple
+from functools import lru_cache
+from typing import NamedTuple
 
 from ckwork.config import geometry
 from ckwork.config.config import Config
 from ckwork.errors import Unavailable
 from ckwork.hardware.dtypes import size_of
+from ckwork.runtime import nvidia_driver
 from ckwork.runtime.layout import Placement
 from ckwork.runtime.selection import Placements
 
@@ -47,16 +48,11 @@ def boxes_of(config: Config, matrices: Placements) -> list[Boxes]:
     return found if config.epilogue == "direct" else [*found, boxes(config.c_dtype, matrices.c, _WARP_ROWS, 64)]
 
 
-@cache
-def _encoder() -> Any:
-    return ctypes.CDLL("libcuda.so.1").cuTensorMapEncodeTiled
-
-
 @lru_cache(maxsize=4096)
 def tensor_map(pointer: int, boxes: Boxes) -> bytes:
     space = ctypes.create_string_buffer(MAP_BYTES + MAP_ALIGNMENT)
     aligned, size = geometry.round_up(ctypes.addressof(space), MAP_ALIGNMENT), size_of(boxes.dtype)
-    status = _encoder()(
+    status = nvidia_driver.library().cuTensorMapEncodeTiled(
         ctypes.c_void_p(aligned),
         _DATA_TYPES[boxes.dtype],
         2,

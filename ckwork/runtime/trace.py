@@ -52,7 +52,7 @@ def read_log(log: np.ndarray[Any, Any], clock_unit: str | None, accesses: Access
     count, capacity = log[: _HEADER.itemsize].view(_HEADER)[0]
     if count > capacity:
         raise KernelFault(f"The kernel began {count:,} segments, but its schedule has only {capacity:,}.")
-    entries = np.sort(log[_HEADER.itemsize :].view(ENTRY)[:count], order=["block", "ordinal"])
+    entries = np.sort(log[_HEADER.itemsize :].view(ENTRY)[:count], order=["block", "ordinal", "index"])
     for field in ("row", "column", "k_first", "k_count"):
         entries[field][entries["tile"] < 0] = 0
 

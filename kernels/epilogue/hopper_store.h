@@ -29,8 +29,9 @@ template <class Cfg, class D> struct DPatch {
     static CK_DEVICE void prefetch(const Store<Cfg>& output) {
         const Matrix& d = output.problem.ds[D::index];
         const int columns = smaller(Cfg::n_per_block, output.problem.n - output.tile.column);
-        if (sizeof(Type) > 1 && d.stride != 0 && threadIdx.x < Cfg::m_per_block && output.is_inside(threadIdx.x, 0))
-            prefetch_to_l2(output.template at<Type>(d, threadIdx.x, 0), columns * sizeof(Type));
+        const int row = threadIdx.x % (Cfg::m_waves * warpgroup_size);
+        if (sizeof(Type) > 1 && d.stride != 0 && row < Cfg::m_per_block && output.is_inside(row, 0))
+            prefetch_to_l2(output.template at<Type>(d, row, 0), columns * sizeof(Type));
     }
 };
 
@@ -47,7 +48,7 @@ template <class Cfg, class... Ds> struct DPatches<Cfg, List<Ds...>> : DPatch<Cfg
 
 template <class Cfg> struct TmaStore {
     using Sums = WarpgroupSums<Cfg>;
-    static constexpr int patch_bytes = 16 * row_bytes, bytes = Cfg::m_waves * 4 * 2 * patch_bytes;
+    static constexpr int patch_bytes = 16 * row_bytes;
 
     u32 patches;
     int turn = 0;

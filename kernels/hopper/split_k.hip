@@ -34,6 +34,7 @@ add_slices(const CK_IN_PLACE Block::Arguments problem, const int k_batch, const 
     const int vector = blockIdx.x % blocks_per_tile * blockDim.x + threadIdx.x;
     const int thread = vector % Buffers::threads, first = vector / Buffers::threads * width;
 
+    hopper::wait_for_previous_kernel();
     Vec<float, width> total{};
     const auto add = [&](Vec<float, width> more) {
         CK_UNROLL for (int i = 0; i < width; i++) total.set(i, total[i] + more[i]);

@@ -3,6 +3,9 @@
 // Here the threads specialise. One keeps a ring of slabs full by TMA, and runs ahead into the next
 // tile while this one is being stored. One or two warpgroups multiply, 64 x m_repeat rows each. Data
 // never passes through registers on its way in, and no barrier ever stops the whole block.
+//
+// With the Interwave scheduler each of the two is a team of its own, and they take the tiles in turn. One
+// multiplies while the other runs its epilogue, which pays when K is short or the op is costly.
 #pragma once
 #include "epilogue/hopper_store.h"
 #include "mainloop/hopper_ring.h"
@@ -17,7 +20,8 @@ template <class Cfg> struct HopperBlock {
     };
     using Sums = WarpgroupSums<Cfg>;
 
-    static constexpr int multipliers = Cfg::m_waves * warpgroup_size;
+    static constexpr int teams = Cfg::interwave ? 2 : 1, team_size = Cfg::m_waves * warpgroup_size;
+    static constexpr int multipliers = teams * team_size;
     static constexpr int a_bytes = Cfg::m_per_block * row_bytes, slab_bytes = a_bytes + Cfg::n_per_block * row_bytes;
 
     const Arguments& problem;
@@ -25,22 +29,27 @@ template <class Cfg> struct HopperBlock {
     Ring<Cfg::num_prefetch, slab_bytes> ring;
     TmaStore<Cfg> tma_store;
     const int group = warpgroup();
+    bool is_first = team() == 0;
 
     explicit CK_DEVICE HopperBlock(const Arguments& problem)
-        : problem(problem), tracer(problem.trace), ring(block_lds<Cfg::lds_bytes>()), tma_store{ring.end()} {
-        if (threadIdx.x == multipliers) ring.initialise(multipliers / 32, problem.a_map, problem.b_map);
+        : problem(problem), tracer(problem.trace, threadIdx.x % team_size == 0),
+          ring(block_lds<Cfg::lds_bytes>()), tma_store{ring.end()} {
+        if (threadIdx.x == multipliers) ring.initialise(team_size / 32, problem.a_map, problem.b_map);
         __syncthreads();
+        wait_for_previous_kernel();
     }
 
     CK_DEVICE ~HopperBlock() { wait_for_stores<0>(); }  // LDS must outlive the stores that read it
 
+    CK_DEVICE int team() const { return teams == 1 ? 0 : group; }
+
     // The last warpgroup does all of the block's loading here, and is then finished.
     template <class Segments> CK_DEVICE bool became_loader(const Segments& segments) {
-        if (group < Cfg::m_waves) {
-            if constexpr (Cfg::m_waves == 2) take_registers<232>();
+        if (group < multipliers / warpgroup_size) {
+            if constexpr (multipliers > warpgroup_size) take_registers<232>();
             return false;
         }
-        if constexpr (Cfg::m_waves == 2) give_up_registers<40>();
+        if constexpr (multipliers > warpgroup_size) give_up_registers<40>();
         if (threadIdx.x == multipliers)
             ring.fill(segments, [&](u32 slab, Tile tile, int iteration, Barrier landed) {
                 const int k = iteration * Cfg::k_per_block;
@@ -53,6 +62,7 @@ template <class Cfg> struct HopperBlock {
     CK_DEVICE Sums multiply(Segment segment) {
         tracer.begin(segment);
         DPatches<Cfg>::prefetch({problem, segment.tile});
+        if constexpr (teams == 2) wait_for_turn(segment.k_range.count);
         Sums acc{};
         Barrier previous{};
         for (int i = 0; i < segment.k_range.count; i++, ring.advance()) {
@@ -63,8 +73,9 @@ template <class Cfg> struct HopperBlock {
             if (i > 0) release(previous);
             previous = ring.empty();
         }
+        if constexpr (teams == 2) turn_of(1 - team()).pass();
         wait_for_multiplies<0>();
-        if (segment.k_range.count > 0) release(previous);
+        release(previous);
         CK_UNROLL for (int i = 0; i < Sums::size; i++) pin(acc[i]);
         return acc;
     }
@@ -77,6 +88,17 @@ template <class Cfg> struct HopperBlock {
     }
 
   private:
+    static CK_DEVICE NamedBarrier<multipliers> turn_of(int team) { return {1 + team}; }
+
+    // The slabs of the other team's tile come first in the ring.
+    CK_DEVICE void wait_for_turn(int slabs_per_tile) {
+        if (!is_first) {
+            ring.advance(slabs_per_tile);
+            turn_of(team()).wait();
+        }
+        is_first = false;
+    }
+
     // A box's rows run along whichever dimension is contiguous. If that isn't K, it takes a box per 64 rows of the tile.
     template <class Side> static CK_DEVICE void load_operand(const TensorMap& map, u32 to, int row, int k, Barrier landed) {
         if constexpr (Side::k_contiguous) {
@@ -90,7 +112,7 @@ template <class Cfg> struct HopperBlock {
     CK_DEVICE void multiply_slab(Sums& acc) const {
         constexpr bool a_along_k = Cfg::A::k_contiguous, b_along_k = Cfg::B::k_contiguous;
         constexpr int a_step = a_along_k ? 2 : row_bytes, b_step = b_along_k ? 2 : row_bytes;  // bytes per k
-        const u64 a = describe_operand(ring.slab() + group * Cfg::m_repeat * box_bytes);
+        const u64 a = describe_operand(ring.slab() + group % Cfg::m_waves * Cfg::m_repeat * box_bytes);
         const u64 b = describe_operand(ring.slab() + a_bytes);
 
         begin_multiplies();

@@ -50,6 +50,10 @@ template <int Slots, int SlotBytes> struct Ring {
         slot = 0;
         lap ^= 1;
     }
+    CK_DEVICE void advance(u32 steps) {
+        lap ^= (slot + steps) / Slots % 2;
+        slot = (slot + steps) % Slots;
+    }
 };
 
 // A warp says that it has finished with a slot.

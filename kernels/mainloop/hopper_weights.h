@@ -36,6 +36,7 @@ template <class Cfg> struct WeightsBlock {
         : problem(problem), tracer(problem.trace), ring(block_lds<Cfg::lds_bytes>()) {
         if (threadIdx.x == multipliers) ring.initialise(warpgroup_size / 32, problem.a_map, problem.b_map);
         __syncthreads();
+        wait_for_previous_kernel();
     }
 
     template <class Segments> CK_DEVICE bool became_loader(const Segments& segments) {
@@ -82,13 +83,13 @@ template <class Cfg> struct WeightsBlock {
         float* const handed_over = lds_pointer<float>(ring.end()) + threadIdx.x % warpgroup_size;
         if (group == 1)
             CK_UNROLL for (int i = 0; i < Sums::size; i++) handed_over[i * warpgroup_size] = acc.of[i];
-        barrier_among<multipliers>();
+        NamedBarrier<multipliers>{1}.wait();
         if (group == 0)
             CK_UNROLL for (int i = 0; i < Sums::size; i++) {
                 const int row = i / 4 * 8 + threadIdx.x % 4 * 2 + i % 2;
                 output(row, column_of(i / 2 % 2), single(acc.of[i] + handed_over[i * warpgroup_size]));
             }
-        barrier_among<multipliers>();
+        NamedBarrier<multipliers>{1}.wait();
     }
 
   private:

@@ -19,9 +19,6 @@ template <class Cfg> struct PortableBlock {
 
     explicit CK_DEVICE PortableBlock(const Problem<Cfg>& problem) : problem(problem), tracer(problem.trace) {}
 
-    // Here every thread both loads and multiplies. On Hopper some threads leave at this point, to do nothing but load.
-    template <class Segments> CK_DEVICE bool became_loader(const Segments&) const { return false; }
-
     CK_DEVICE Sums multiply(Segment segment) {
         ThroughLds<Cfg, typename Cfg::A> a(problem, segment.tile, lds);
         ThroughLds<Cfg, typename Cfg::B> b(problem, segment.tile, lds);

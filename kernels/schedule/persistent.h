@@ -1,9 +1,21 @@
-// Split-K and stream-K for persistent blocks: a grid that just fills the GPU goes round the same work.
+// The three schedules for persistent blocks: a grid that just fills the GPU goes round the same work.
 #pragma once
+#include "schedule/data_parallel.h"
 #include "schedule/k_slices.h"
 #include "schedule/stream_k_plan.h"
 
 namespace ck {
+
+// A persistent block takes every gridDim.x-th piece of work, starting with its own number.
+CK_DEVICE int piece_at_turn(int turn) { return blockIdx.x + turn * gridDim.x; }
+CK_DEVICE int turns_among(int pieces) { return ceil_div(larger(0, pieces - int(blockIdx.x)), gridDim.x); }
+
+template <class Cfg> struct PersistentTiles : DataParallel<Cfg> {
+    explicit CK_DEVICE PersistentTiles(const Problem<Cfg>& problem) : DataParallel<Cfg>(problem) {}
+
+    CK_DEVICE int count() const { return turns_among(this->tiles.count()); }
+    CK_DEVICE Segment operator[](int i) const { return this->segment_of(piece_at_turn(i)); }
+};
 
 template <class Cfg> struct PersistentSlices : KSlices<Cfg> {
     int pieces;

@@ -34,10 +34,6 @@ struct Segment {
 // Only stream-K has blocks that aren't data-parallel.
 enum class Role { StreamK, Padding, DataParallel, Reduction };
 
-// A persistent block takes every gridDim.x-th piece of work, starting with its own number.
-CK_DEVICE int piece_at_turn(int turn) { return blockIdx.x + turn * gridDim.x; }
-CK_DEVICE int turns_among(int pieces) { return ceil_div(larger(0, pieces - int(blockIdx.x)), gridDim.x); }
-
 template <class Cfg> struct TileMap {
     int rows, columns;
 

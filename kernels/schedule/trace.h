@@ -9,7 +9,7 @@ namespace ck {
 struct TraceEntry {
     u64 start, end;
     int block, index, role, compute_unit, ordinal;
-    Segment segment;  // its tile_index is -1 in a block that has nothing to do
+    Segment segment;  // its tile_index is -1 in a padding block
 };
 
 struct TraceLog {
@@ -19,17 +19,19 @@ struct TraceLog {
 };
 
 template <bool On> struct Tracer {
-    explicit CK_DEVICE Tracer(TraceLog*) {}
+    explicit CK_DEVICE Tracer(TraceLog*, bool = true) {}
     CK_DEVICE void identify(Role, int) {}
     CK_DEVICE void begin(Segment) {}
 };
 
 template <> struct Tracer<true> {
     TraceLog* log;
+    bool writes;  // one thread does, for each team that works on segments of its own
     TraceEntry entry;
 
-    explicit CK_DEVICE Tracer(TraceLog* log)
-        : log(log), entry{clock_ticks(), 0, int(blockIdx.x), int(blockIdx.x), int(Role::DataParallel), compute_unit(), 0, {-1}} {}
+    explicit CK_DEVICE Tracer(TraceLog* log, bool writes = threadIdx.x == 0)
+        : log(log), writes(writes),
+          entry{clock_ticks(), 0, int(blockIdx.x), int(blockIdx.x), int(Role::DataParallel), compute_unit(), 0, {-1}} {}
 
     CK_DEVICE ~Tracer() { finish_entry(); }
 
@@ -48,7 +50,7 @@ template <> struct Tracer<true> {
   private:
     CK_DEVICE void finish_entry() {
         entry.end = clock_ticks();
-        if (threadIdx.x == 0)
+        if (writes && (entry.segment.tile_index >= 0 || Role(entry.role) == Role::Padding))
             if (const int slot = count_up(&log->count); slot < log->capacity) log->entries()[slot] = entry;
         entry.start = entry.end;
         entry.ordinal++;

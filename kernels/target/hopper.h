@@ -16,8 +16,19 @@ CK_DEVICE int warpgroup() { return __shfl_sync(~0u, threadIdx.x / warpgroup_size
 CK_DEVICE u32 lds_address(const void* pointer) { return __cvta_generic_to_shared(pointer); }
 template <class T> CK_DEVICE T* lds_pointer(u32 address) { return static_cast<T*>(__cvta_shared_to_generic(address)); }
 
-// A barrier for just the first `Threads` threads.
-template <int Threads> CK_DEVICE void barrier_among() { asm volatile("bar.sync 1, %0;" ::"n"(Threads) : "memory"); }
+// A barrier that opens when `Threads` threads have come, some of which may pass without waiting. Number 0 is the block's own.
+template <int Threads> struct NamedBarrier {
+    int number;
+
+    CK_DEVICE void wait() const { asm volatile("bar.sync %0, %1;" ::"r"(number), "n"(Threads) : "memory"); }
+    CK_DEVICE void pass() const { asm volatile("bar.arrive %0, %1;" ::"r"(number), "n"(Threads) : "memory"); }
+};
+
+// These kernels may start before the previous one in the stream has finished, so that their set-up is hidden.
+// They must not touch global memory before this call, which also lets the next kernel start setting up.
+CK_DEVICE void wait_for_previous_kernel() {
+    asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory");
+}
 
 // A counter in global memory that whole warps arrive at. A warp can read what those before it had stored.
 struct WarpCounter {

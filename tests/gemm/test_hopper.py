@@ -16,8 +16,8 @@ SCHEDULES = {
     "multiple_d": {"variant": "multiple_d", "num_cu": 5},
     "split_k": {"variant": "split_k", "k_batch": 3, "num_cu": 5},
     "split_k_atomic": {"variant": "split_k", "k_batch": 3, "strategy": "Atomic"},
-    "stream_k": {"variant": "stream_k", "planner": "two_tile", "num_cu": 7},
-    "stream_k_atomic": {"variant": "stream_k", "planner": "one_tile", "num_cu": 7, "strategy": "Atomic"},
+    "stream_k": {"variant": "stream_k", "planner": "two_tile", "num_cu": 11},
+    "stream_k_atomic": {"variant": "stream_k", "planner": "one_tile", "num_cu": 11, "strategy": "Atomic"},
 }
 
 
@@ -52,6 +52,30 @@ def test_every_tile_with_a_fused_op(rng, schedule, tile):
     a, b = random_matrix(rng, (555, 840)), random_matrix(rng, (840, 776))
     ds = [random_matrix(rng, (776,)), random_matrix(rng, (555, 776), "f32")]
     check(a, b, op="AddMultiply", ds=ds, m_per_block=tile[0], n_per_block=tile[1], **SCHEDULES[schedule])
+
+
+@pytest.mark.parametrize("tile", [(128, 128), (64, 256), (128, 192), (64, 64)], ids=str)
+def test_warpgroups_that_take_the_tiles_in_turn(rng, tile):
+    for k, num_cu in [(8, 4), (840, 5), (1024, 132)]:  # blocks get odd and even numbers of tiles, or just one
+        a, b, d = random_matrix(rng, (555, k)), random_matrix(rng, (k, 776)), random_matrix(rng, (555, 776))
+        tiling = {"m_per_block": tile[0], "n_per_block": tile[1], "loop_scheduler": "Interwave"}
+        check(a, b, variant="multiple_d", op="AddFastGelu", ds=[d], num_cu=num_cu, **tiling)
+
+
+@pytest.mark.parametrize("arguments", [{"variant": "multiple_d"}, {"k_batch": 4}, {"planner": "one_tile"}], ids=str)
+def test_a_kernel_that_starts_early_still_sees_the_previous_ones_result(rng, arguments):
+    cupy = discovery.load_cupy()
+    start, shuffle = random_matrix(rng, (512, 1024)), rng.permutation(1024)
+    matrices = [cupy.asarray(start), cupy.empty(start.shape, np.float16)]
+    permutation, expected = cupy.asarray(np.eye(1024, dtype=np.float16)[:, shuffle]), start
+    with cupy.cuda.Stream() as stream:
+        ck.gemm(matrices[0], permutation, out=matrices[1], **arguments)
+        stream.begin_capture()  # so that the kernels come back to back
+        for step in range(40):
+            ck.gemm(matrices[step % 2], permutation, out=matrices[1 - step % 2], **arguments)
+            expected = expected[:, shuffle]
+        stream.end_capture().launch()
+        assert np.array_equal(matrices[0].get(), expected)
 
 
 @pytest.mark.parametrize("dtype", ["i8", "u8"])

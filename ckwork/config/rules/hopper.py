@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ckwork.config import geometry, search
+from ckwork.config import geometry
 from ckwork.config.config import Config
 from ckwork.config.hopper import WEIGHTS_ROWS, decided_fields, ring_depths
 from ckwork.config.rules.finding import Violation, among, fixed
 from ckwork.config.rules.shapes import smaller_tiles
+
+_MOST_ACCUMULATORS = 192
 
 
 def violations(config: Config) -> Iterator[Violation]:
@@ -43,19 +45,10 @@ def _choices(config: Config) -> Iterator[Violation]:
 
 
 def _tile(config: Config) -> Iterator[Violation]:
-    multipliers, _ = geometry.waves(config)
-    if not (
-        (config.m_per_instruction, config.n_per_instruction, config.n_repeat) == (64, config.n_per_block, 1)
-        and config.n_per_block in (64, 128, 192, 256)
-        and multipliers <= 2
-        and config.m_per_block == multipliers * config.m_repeat * 64
-        and config.block_size == geometry.threads_needed(config)
-        and config.m_per_block <= 256
-        and geometry.accumulators_per_lane(config) <= 192
-    ):
-        message = (
-            f"A {config.m_per_block} x {config.n_per_block} tile on {config.block_size} threads doesn't suit the "
-            "Hopper loop. One warpgroup loads, and one or two multiply: each takes m_repeat x 64 rows of the whole "
-            "width, which is 64, 128, 192 or 256, and holds at most 192 sums per thread."
-        )
-        yield Violation("hopper_tile", message, [search.tiling(config, {}), *smaller_tiles(config)])
+    yield from among(config, "m_per_block", (128, 64, 256), "the Hopper loop")
+    yield from among(config, "n_per_block", (128, 64, 192, 256), "the Hopper loop")
+    if config.variant != "multiple_d":
+        yield from among(config, "loop_scheduler", ("Default",), f"{config.variant} with the Hopper loop")
+    if (accumulators := geometry.accumulators_per_lane(config)) > _MOST_ACCUMULATORS:
+        message = f"Each thread would hold {accumulators} sums, but has room for only {_MOST_ACCUMULATORS}."
+        yield Violation("accumulators", message, smaller_tiles(config))
