@@ -85,3 +85,9 @@ def test_it_runs_and_is_clean(definitions, body, expected):
     assert kernel.check(1, 64, (x, 64), shared_mem=256, arch="gfx942").findings == []
     kernel(1, 64, (x, 64), shared_mem=256, arch="gfx942", backend="cpu")
     np.testing.assert_array_equal(x, expected)
+
+
+@pytest.mark.parametrize("body", ["atomicMax(x, i % 2 - 9);", "x[1] += atomicMax(x, x[2 + i]);"])
+def test_many_atomics_that_change_nothing_are_no_deadlock(body):
+    kernel = Kernel(f"__global__ void k(int* x) {{ for (int i = 0; i < 300000; i++) {body} }}", "k")
+    assert kernel.check(1, 1, (np.zeros(300002, np.int32),)).findings == []

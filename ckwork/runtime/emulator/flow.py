@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from dataclasses import dataclass, field
 
 from ckwork.runtime.emulator import ir
@@ -91,6 +92,7 @@ class DataFlow:
     def __init__(self, function: ir.Function) -> None:
         found = map(_DEFINITION.match, function.body)
         self.definitions = {definition[1]: definition[2] for definition in found if definition}
+        self.mentions = Counter(ir.LOCAL.findall("\n".join(function.body)))  # its definition included
         self._by_value = {parameter.split()[-1] for parameter in function.parameters if "byval(" in parameter}
 
     def is_private(self, pointer: str) -> bool:

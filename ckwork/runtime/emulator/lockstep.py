@@ -163,7 +163,8 @@ class _Rewriter:
 
     def _access(self, access: Access) -> Replacement:
         flags, replacement, checked = access.flags, Replacement(), next(self._names)
-        if access.kind == Kind.READ and access.result in self._polls:
+        is_used_atomic = access.kind == Kind.ATOMIC and self._data.mentions[access.result] > 1
+        if is_used_atomic or access.result in self._polls:
             flags |= Flag.POLLS
         if access.kind == Kind.WRITE and not ir.LOCAL.search(access.value):
             flags |= Flag.CONSTANT

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 from ckwork.hardware.targets import Target
 from ckwork.runtime.emulator import ir
-from ckwork.runtime.emulator.abi import Kind, Site
+from ckwork.runtime.emulator.abi import Flag, Kind, Site
 from ckwork.runtime.emulator.accesses import parse_access
 from ckwork.runtime.emulator.intrinsics import PACKET, PACKET_BYTES, Replacement, replace_call
 
@@ -45,8 +45,8 @@ def _atomic_site(line: str) -> Replacement | None:
     access = parse_access(line)
     if not access or access.kind != Kind.ATOMIC:
         return None
-    replacement = Replacement()
-    replacement.wait(Site(Kind.ATOMIC, access.flags, ir.size_of(access.type_name) or 1), access.pointer)
+    replacement, flags = Replacement(), access.flags | (Flag.POLLS if access.result else 0)
+    replacement.wait(Site(Kind.ATOMIC, flags, ir.size_of(access.type_name) or 1), access.pointer)
     replacement.lines.append(line)
     return replacement
 

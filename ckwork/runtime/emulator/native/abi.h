@@ -19,7 +19,7 @@ enum Flag : u16 {
     Releases = 8,
     BlockScope = 16,  // its ordering reaches only its own block
     Volatile = 32,
-    Polls = 64,       // a plain load that does an atomic's job: a spin on a flag, or a first guess for atomicCAS
+    Polls = 64,       // an atomic whose result is used, a volatile spin on a flag, or a first guess for atomicCAS
     Constant = 128,   // a store of a value that is the same wherever it runs
     Derived = 256,    // a store of a value computed from a load
     Ranged = 512,     // the lane passes {address, size}, because the size is known only at run time

@@ -54,7 +54,14 @@ u64 earliest_lanes(const Wave& wave) {
     return lanes;
 }
 
-// An atomic that finds what has been found before at that address brings no progress.
+bool was_seen_before(u64 found) {
+    u64& seen = seen_polls[mix(found) >> 54];
+    bool is_old = seen == found;
+    seen = found;
+    return is_old;
+}
+
+// A poll that finds what has been found before at that address brings no progress.
 bool is_idle_poll(const Site& site, const Wave& wave, u64 lanes) {
     u64 found = 0;
     FOR_EACH_LANE(lane, lanes) {
@@ -62,10 +69,7 @@ bool is_idle_poll(const Site& site, const Wave& wave, u64 lanes) {
         found = mix(found + u64(address)) + (site.size >= 4 ? read_as<u32>(address) : *address);
     }
     ck_lane = &scheduler;
-    u64& seen = seen_polls[mix(found) >> 54];
-    bool is_idle = seen == found;
-    seen = found;
-    return is_idle;
+    return was_seen_before(found);
 }
 
 void count_idle_poll(const Lane& lane) {
@@ -117,12 +121,14 @@ void take_turn(Wave& wave) {
                 polls_at_progress = polls;
                 break;
             case Kind::Read:
-                if (!(site.flags & Polls)) break;
-                [[fallthrough]];
             case Kind::Atomic:
-                is_idle = is_idle_poll(site, wave, lanes);
-                if (!is_idle) polls_at_progress = polls;
-                gives_way = resident_count > 1;
+                if (site.flags & Polls) {
+                    is_idle = is_idle_poll(site, wave, lanes);
+                    if (!is_idle) polls_at_progress = polls;
+                } else if (polls_at_progress != polls && !was_seen_before(u64(first.pointer))) {
+                    polls_at_progress = polls;  // it is working its way through an array
+                }
+                gives_way = resident_count > 1 && (site.kind == Kind::Atomic || site.flags & Polls);
                 break;
             case Kind::Sleep: is_idle = true; break;
             case Kind::Tick: ck_fuel = fuel_per_tick; break;
