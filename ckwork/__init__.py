@@ -42,7 +42,9 @@ display.install()
 
 
 def __getattr__(name: str) -> Any:
-    """These need plotly and the widgets, which a GPU server may not have."""
+    """These need tqdm, plotly or the widgets, which a GPU server may not have."""
+    if name in ("sweep", "tune"):
+        return getattr(importlib.import_module(f"ckwork.bench.{name}"), name)
     if name in ("views", "widgets"):
         return importlib.import_module(f"ckwork.{name}")
     if name == "workbench":

@@ -10,6 +10,8 @@ from typing import Any
 # A type's full name -> the function that shows it, imported on first use. It returns a widget, HTML as a
 # str, or a MIME bundle as a dict.
 DISPLAYS = {
+    "ckwork.bench.table.Table": "ckwork.views.speed_table:table_html",
+    "ckwork.bench.tune.Tuning": "ckwork.views.speed_table:tuning_html",
     "ckwork.config.config.Config": "ckwork.views.config_table:config_html",
     "ckwork.hardware.banks.BankConflicts": "ckwork.widgets.displays:bank_conflicts",
     "ckwork.hardware.instructions.MatrixInstruction": "ckwork.widgets.displays:matrix_instruction",

@@ -36,7 +36,7 @@ def gpu_heading() -> str:
 
 def row_line(row: Row) -> str:
     if "kernel" not in row:
-        return f"{row['case']}: {row['detail']}"
+        return f"  {row['case']}: {row['detail']}"
     return " ".join(format(format(row[key], spec) if key in row else "", width) for key, _, width, spec in _GPU_COLUMNS)
 
 
@@ -50,6 +50,6 @@ def summary_line(part: Part) -> str:
         words.append(part.remark(part.rows))
     bound = "at most " if part.lower_is_better else ""
     for name, target in (("must", part.must), ("goal", part.goal)):
-        if target is not None and part.result is not None:
+        if target is not None and part.result is not None and (name == "must" or target != part.must):
             words.append(f"{name} {bound}{target:g} {'met' if part.meets(target) else 'MISSED'}")
     return f"= {part.name} ({part.title}): {'; '.join(words)}"
