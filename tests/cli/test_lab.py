@@ -1,0 +1,82 @@
+import json
+import os
+import socket
+import subprocess
+import sys
+import time
+import urllib.error
+import urllib.request
+from pathlib import Path
+
+import pytest
+
+import ckwork
+from ckwork.cli import lab
+from ckwork.resources import NOTEBOOKS
+
+TOUR = "00_tour.ipynb"
+
+
+def test_edits_survive_and_deleted_notebooks_come_back(command):
+    assert command("lab", "--copy-only")[0] == 0
+    tour = Path("ckwork-notebooks", TOUR)
+    assert tour.read_bytes() == (NOTEBOOKS / TOUR).read_bytes()
+    tour.write_text("mine")
+    status, output = command("lab", "--copy-only")
+    assert (status, tour.read_text()) == (0, "mine") and f"Kept your {TOUR}" in output
+    tour.unlink()
+    command("lab", "--copy-only")
+    assert tour.read_bytes() == (NOTEBOOKS / TOUR).read_bytes()
+
+
+def test_a_dangling_link_is_not_written_through(command):
+    Path("course").mkdir()
+    Path("course", TOUR).symlink_to("../elsewhere")
+    assert command("lab", "course", "--copy-only")[0] == 0
+    assert not Path("elsewhere").exists()
+
+
+@pytest.mark.parametrize("folder", ["[bold]notes", "[bold]notes/inside"])
+def test_a_file_in_the_way_gets_a_plain_message(command, folder):
+    Path("[bold]notes").write_text("mine")
+    status, output = command("lab", folder)
+    assert status == 1 and output.startswith(f"ckwork: Can't copy the notebooks to {folder!r}")
+    assert Path("[bold]notes").read_text() == "mine"
+
+
+@pytest.mark.parametrize("user", [0, 1000])
+def test_only_root_needs_allow_root(monkeypatch, tmp_path, user):
+    monkeypatch.setattr(os, "geteuid", lambda: user)
+    assert ("--allow-root" in lab.jupyterlab_command(tmp_path, [])) == (user == 0)
+
+
+def test_jupyterlab_starts_with_a_token_and_takes_its_own_options(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as spare:
+        port = spare.getsockname()[1]
+    private = {f"JUPYTER_{name}_DIR": str(tmp_path / name) for name in ("CONFIG", "RUNTIME", "DATA")}
+    options = ["--no-browser", "--ip=127.0.0.1", "--port", str(port)]
+    server = subprocess.Popen(
+        [sys.executable, "-m", "ckwork", "lab", *options],
+        cwd=tmp_path,
+        env=os.environ | private | {"PYTHONPATH": str(Path(ckwork.__file__).parent.parent)},
+    )
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+    def get(token):
+        return json.load(opener.open(f"http://127.0.0.1:{port}/api/contents?token={token}", timeout=30))
+
+    try:
+        for _ in range(600):
+            assert server.poll() is None
+            try:
+                token = json.loads((tmp_path / "RUNTIME" / f"jpserver-{server.pid}.json").read_text())["token"]
+                listing = get(token)
+                break
+            except (OSError, ValueError):
+                time.sleep(0.2)
+        assert len(token) > 30 and TOUR in [entry["name"] for entry in listing["content"]]
+        with pytest.raises(urllib.error.HTTPError, match="403"):
+            get("")
+    finally:
+        server.terminate()
+        server.wait(60)
