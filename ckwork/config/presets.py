@@ -11,8 +11,8 @@ from ckwork.hardware.targets import Target, target
 
 SHAPES = ("large", "skinny", "deep")
 
-# m_per_block, n_per_block, k_per_block, block_size and the instruction's side, by target or else by instruction.
-# docs/amd.md gives the reasons for AMD's.
+# m_per_block, n_per_block, k_per_block, block_size and the instruction's side.
+# A target's own entry goes before its instruction's. docs/amd.md gives the reasons for AMD's.
 _TILES = {
     "mfma": {
         "large": (128, 128, 32, 256, 32),
@@ -22,16 +22,17 @@ _TILES = {
     # Its instructions are twice as deep, so a slab must be too, or the barriers would come twice as often.
     "gfx950": {
         "large": (128, 128, 64, 256, 32),
-        "skinny": (16, 64, 64, 128, 16),
         "deep": (64, 64, 128, 256, 32),
     },
+    # With two small accumulators, clang moves them between the MI100's two register files on every trip.
+    "gfx908": {"skinny": (16, 32, 64, 128, 16)},
     "wmma": {
         "large": (128, 128, 32, 256, 16),
         "skinny": (16, 64, 64, 128, 16),
         "deep": (64, 64, 64, 128, 16),
     },
     "mma": {
-        "large": (128, 128, 64, 128, 16),
+        "large": (128, 128, 64, 256, 16),
         "skinny": (16, 128, 64, 128, 16),
         "deep": (64, 64, 64, 128, 16),
     },
@@ -50,7 +51,7 @@ def preset(variant: str, arch: str | Target | None = None, shape: str = "large")
 
 @cache
 def _preset(variant: str, gpu: Target, shape: str) -> Config:
-    m, n, k, block_size, side = _TILES.get(gpu.name, _TILES[gpu.instruction])[shape]
+    m, n, k, block_size, side = (_TILES[gpu.instruction] | _TILES.get(gpu.name, {}))[shape]
     return Config().replace(
         variant=variant,
         instruction=gpu.instruction,
@@ -59,7 +60,7 @@ def _preset(variant: str, gpu: Target, shape: str) -> Config:
         k_per_block=k,
         block_size=block_size,
         m_per_instruction=side,
-        # No padding has fewer bank conflicts than XOR here, and once B is row-major they all have far more.
+        # No amount of padding beats XOR's bank conflicts, and with a row-major B it is far worse.
         lds_swizzle="xor" if gpu.is_amd else "none",
         groups=gpu.xcds if gpu.xcds > 1 else None,
     )

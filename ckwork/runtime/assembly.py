@@ -88,7 +88,9 @@ def main_loop(instructions: Iterable[Instruction]) -> tuple[Instruction, ...]:
             loops[instruction.loop].append(instruction)
     multiplying = [body for body in loops.values() if any(instruction.multiplies for instruction in body)]
     loading = [body for body in multiplying if any(instruction.kind == "global memory" for instruction in body)]
-    return tuple(min(loading or multiplying, key=len, default=()))
+    body = min(loading or multiplying, key=len, default=[])
+    leaves_by_a_jump = len(body) > 1 and body[-2].text.endswith(f".L{body[-2].loop}") and body[-1].kind == "branch"
+    return tuple(body[:-1] if leaves_by_a_jump else body)  # which only the last trip reaches
 
 
 def mix(instructions: Sequence[Instruction]) -> dict[str, Counter[str]]:
