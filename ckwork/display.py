@@ -20,14 +20,18 @@ DISPLAYS = {
     "ckwork.model.tile_map.TileMap": "ckwork.widgets.displays:tile_map",
     "ckwork.runtime.build.Build": "ckwork.views.build:build_html",
     "ckwork.runtime.record.Run": "ckwork.widgets.displays:run",
+    "ckwork.runtime.user.report.Report": "ckwork.views.report:report_html",
 }
 
 
 def install() -> None:
-    """Registers the displays with a running Jupyter kernel. Anywhere else it does nothing."""
+    """Registers %%hip with IPython, and the displays with a Jupyter kernel. Anywhere else it does nothing."""
     ipython = sys.modules.get("IPython")
     shell = ipython.get_ipython() if ipython else None
-    if shell is None or not hasattr(shell, "kernel"):
+    if shell is None:
+        return
+    import_module("ckwork.magics").register(shell)
+    if not hasattr(shell, "kernel"):
         return
     for type_name, function_name in DISPLAYS.items():
         module, _, name = type_name.rpartition(".")

@@ -8,11 +8,12 @@ from typing import Any
 from ckwork.config.config import Config
 from ckwork.config.geometry import ceil_div
 from ckwork.config.hopper import WEIGHTS_ROWS
+from ckwork.config.ops import output_op
 from ckwork.config.presets import preset
 from ckwork.config.rules import Sizes
 from ckwork.model.hopper_cost import K_PER_BLOCK, Candidate, microseconds
 
-TILES = ((128, 256), (256, 128), (128, 192), (128, 128), (64, 256), (128, 64), (64, 128), (64, 64))
+TILES = ((128, 256), (256, 128), (128, 192), (128, 128), (64, 256), (64, 192), (64, 128), (128, 64), (64, 64))
 _HYBRIDS = ("two_tile", "one_tile")
 
 
@@ -25,6 +26,7 @@ def candidates(
     columns: int | None = None,
     k_batch: int | None = None,
     planner: str | None = None,
+    op: str = "PassThrough",
 ) -> list[Candidate]:
     """Whatever is given is kept, and the rest is varied."""
     if variant == "fpa_intb":
@@ -35,7 +37,7 @@ def candidates(
         candidate
         for tile in tiles or [(rows or 128, columns or 128)]
         for each in ([variant] if variant else ["multiple_d", "split_k", "stream_k"])
-        for candidate in _schedules(Candidate(each, *tile), sizes, num_cu, k_batch, planner)
+        for candidate in _schedules(Candidate(each, *tile, op=op), sizes, num_cu, k_batch, planner)
     ]
     return sorted(found, key=lambda candidate: microseconds(candidate, sizes, num_cu))
 
@@ -51,6 +53,9 @@ def _schedules(
         )
     else:
         yield base
+        # One warpgroup must hold the whole tile, and the Ds that it has in flight.
+        if base.rows * base.columns <= 128 * (128 if output_op(base.op).num_d > 1 else 192):
+            yield base._replace(takes_turns=True)
 
 
 def _slice_counts(base: Candidate, sizes: Sizes, num_cu: int) -> list[int]:
@@ -61,7 +66,8 @@ def _slice_counts(base: Candidate, sizes: Sizes, num_cu: int) -> list[int]:
     return sorted({ceil_div(iterations, ceil_div(iterations, count)) for count in wanted})
 
 
-def config_of(candidate: Candidate, sizes: Sizes, fields: Mapping[str, Any]) -> Config:
+def config_of(candidate: Candidate, fields: Mapping[str, Any]) -> Config:
     """The candidate as a Config, with the types, layouts and whatever else `fields` holds."""
     tiling = {"mainloop": "hopper", "m_per_block": candidate.rows, "n_per_block": candidate.columns, "m01": 16}
+    tiling["loop_scheduler"] = "Interwave" if candidate.takes_turns else "Default"
     return preset(candidate.variant, "sm_90").replace(**{**tiling, **fields})

@@ -5,11 +5,13 @@ The constants are fitted to one H100 80GB HBM3. docs/performance.md says how, an
 
 from __future__ import annotations
 
-import math
 from typing import NamedTuple
 
+from ckwork.config.config import Config
 from ckwork.config.geometry import ceil_div
+from ckwork.config.ops import output_op
 from ckwork.config.rules import Sizes
+from ckwork.model.stream_k_planners import choose
 
 K_PER_BLOCK = 64
 
@@ -20,12 +22,87 @@ class Candidate(NamedTuple):
     columns: int
     k_batch: int = 1
     planner: str | None = None
+    takes_turns: bool = False  # the Interwave scheduler
+    op: str = "PassThrough"
+
+    @classmethod
+    def of(cls, config: Config, k_batch: int = 1, planner: str | None = None) -> Candidate:
+        takes_turns = config.loop_scheduler == "Interwave"
+        return cls(config.variant, config.m_per_block, config.n_per_block, k_batch, planner, takes_turns, config.op)
 
 
-def microseconds(candidate: Candidate, sizes: Sizes, num_cu: int, m01: int = 16) -> float:
+class Costs(NamedTuple):
+    """In microseconds. "Per tile" is for 128 x 256, and scales with the area; "per slab" with rows plus columns."""
+
+    launch: float = 2.0
+    multiply_per_tile: float = 0.55  # one K iteration
+    slowdown_when_busy: float = 0.2  # a share of that: the clock drops as more SMs work
+    shortest_iteration: float = 0.1
+    lds_per_operand_row: float = 0.0006  # each wgmma reads its 64 rows of A and all of B
+    l2_per_slab: float = 0.5  # with every SM asking
+    dram_per_megabyte: float = 0.35
+    store_per_tile: float = 1.0
+    op_per_tile: float = 1.0  # for each D, and for an activation
+    turns_slowdown: float = 0.05
+    park_per_tile: float = 3.0  # stream-K writing a partial sum
+    fetch_per_tile: float = 2.0  # and reading one
+    counters: float = 2.0
+    missed_share: float = 0.5  # of the slabs that stream-K blocks read at a k of their own
+    add_slices: float = 2.0
+    slice_per_tile: float = 0.05
+    weights_per_slab: float = 0.2  # dequantising 64 x 128
+    weights_per_slab_row: float = 0.003
+
+
+H100 = Costs()
+_L2_BYTES = 50e6
+
+
+def microseconds(candidate: Candidate, sizes: Sizes, num_cu: int, costs: Costs = H100) -> float:
     m, n, k = sizes
-    _, rows, columns, k_batch, planner = candidate
-    tiles, iterations = ceil_div(m, rows) * ceil_div(n, columns), ceil_div(k, K_PER_BLOCK * k_batch)
-    per_iteration = (rows * columns + 24 * (rows + columns)) / 66000
-    rounds = tiles / num_cu if planner else math.ceil(tiles * k_batch / num_cu)
-    return 3 + rounds * (iterations * per_iteration + 1) + (8 if planner else 4 if k_batch > 1 else 0)
+    tiles = ceil_div(m, candidate.rows) * ceil_div(n, candidate.columns)
+    if candidate.variant == "fpa_intb":
+        per_slab = _longest(costs.weights_per_slab, costs.weights_per_slab_row * candidate.rows)
+        busy = ceil_div(tiles, num_cu) * ceil_div(k, 2 * K_PER_BLOCK) * per_slab
+        return costs.launch + _longest(busy, (2 * m * k + k * n + 2 * m * n) / 1e6 * costs.dram_per_megabyte)
+
+    area, op = candidate.rows * candidate.columns / (128 * 256), output_op(candidate.op)
+    has_activation = any(name in op.expression for name in ("gelu", "silu", "sigmoid", "tanh", "exp", "log"))
+    epilogue = area * (costs.store_per_tile + costs.op_per_tile * (op.num_d + has_activation))
+    iterations, pieces = ceil_div(k, K_PER_BLOCK * candidate.k_batch), tiles * candidate.k_batch
+    dram_bytes, busy, after = 2.0 * (m * k + k * n + m * n), 0.0, 0.0
+
+    shared = choose(candidate.planner, tiles, iterations, num_cu, 1) if candidate.planner else None
+    if shared and shared.blocks:
+        pieces -= shared.tiles
+        share = shared.tiles / shared.blocks  # of a tile, for each block
+        busy += share * iterations * _iteration(candidate, shared.blocks / num_cu, costs) + max(1, share) * epilogue
+        after += costs.counters + area * (costs.park_per_tile + costs.fetch_per_tile * max(1, 1 / share))
+        # Blocks that lie inside one tile are each at a different k, so they don't find each other's slabs in L2.
+        slab_bytes = shared.tiles * iterations * (candidate.rows + candidate.columns) * 2 * K_PER_BLOCK
+        if shared.blocks % shared.tiles:
+            dram_bytes += costs.missed_share * slab_bytes * max(0, 1 - share) * max(0, 1 - _L2_BYTES / dram_bytes)
+    if candidate.k_batch > 1:
+        after += costs.add_slices + costs.slice_per_tile * area * pieces
+
+    full_rounds, leftover = divmod(pieces, num_cu)
+    for rounds, load in ((full_rounds, 1.0), (int(leftover > 0), leftover / num_cu)):
+        loop = iterations * _iteration(candidate, load, costs)
+        busy += rounds * (
+            _longest(loop * (1 + costs.turns_slowdown), epilogue) if candidate.takes_turns else loop + epilogue
+        )
+    after += 2 * epilogue * candidate.takes_turns  # the last one has nothing to hide behind, and half the threads
+    return costs.launch + _longest(busy, dram_bytes / 1e6 * costs.dram_per_megabyte) + after
+
+
+def _iteration(candidate: Candidate, load: float, costs: Costs) -> float:
+    """One slab, when a share `load` of the SMs is at work."""
+    area, edge = candidate.rows * candidate.columns / (128 * 256), (candidate.rows + candidate.columns) / (128 + 256)
+    multiply = costs.multiply_per_tile * area * (1 + costs.slowdown_when_busy * load)
+    lds = costs.lds_per_operand_row * candidate.rows / 64 * (64 + candidate.columns)
+    return _longest(multiply, lds, costs.l2_per_slab * edge * load, costs.shortest_iteration)
+
+
+def _longest(*overlapping: float) -> float:
+    """Work that overlaps takes as long as its longest part, or a little more when two are close."""
+    return float(sum(time**6 for time in overlapping) ** (1 / 6))

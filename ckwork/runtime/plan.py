@@ -64,7 +64,11 @@ class LaunchPlan:
             return plan.grid_size if plan else self.tiles * self.k_batch
         # Persistent blocks take turns at whole tiles or slices, but each stream-K range has a block of its own.
         pieces = self.tiles * self.k_batch - (plan.sk_tiles if plan else 0)
-        return max(min(pieces, self.num_cu * self.occupancy), plan.sk_num_blocks if plan else 0)
+        blocks = min(pieces, self.num_cu * self.occupancy)
+        if self.config.variant == "fpa_intb" and blocks:
+            # Memory is the limit here, and fewer blocks keep it busy to the end if they all take the same turns.
+            blocks = geometry.ceil_div(pieces, geometry.ceil_div(pieces, blocks))
+        return max(blocks, plan.sk_num_blocks if plan else 0)
 
     @cached_property
     def add_slices_shape(self) -> tuple[Dimensions, Dimensions] | None:

@@ -70,7 +70,7 @@ def _on_hopper(
     by_default = target.sm == 90 and not (request.traces or request.edits or overrides_cks_planner)
     if fields.get("mainloop", "hopper" if by_default else "portable") != "hopper":
         return None
-    best = hopper_choices.candidates(
+    ranked = hopper_choices.candidates(
         operands.sizes,
         num_cu,
         request.variant,
@@ -78,8 +78,12 @@ def _on_hopper(
         columns=fields.get("n_per_block"),
         k_batch=request.k_batch,
         planner=request.planner,
-    )[0]
-    config = hopper_choices.config_of(best, operands.sizes, fields)
+        op=request.op,
+    )
+    # A scheduler that was named rules out the candidates that were costed with the other one.
+    turns = {"Default": (False,), "Interwave": (True,)}.get(fields.get("loop_scheduler", ""), (False, True))
+    best = next((candidate for candidate in ranked if candidate.takes_turns in turns), ranked[0])
+    config = hopper_choices.config_of(best, fields)
     if "mainloop" in fields or _tma_can_run(config, operands, target):
         return Selection(config, best.k_batch, best.planner)
     return None

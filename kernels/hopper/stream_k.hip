@@ -7,10 +7,19 @@
 #include "config.h"  // generated: Cfg, the Config as constants, and Block, its main loop
 
 using namespace ck;
+using Buffers = Partials<Cfg, Block::Sums>;
+
+// By the end of a tile, the stream of A and B has pushed its first partial sum out of L2. Fetch it back in good time.
+CK_DEVICE void prefetch_partials(Segment segment, int iteration, const StreamKPlan& plan, const Workspace& workspace) {
+    constexpr int pieces = 8, piece = Buffers::per_buffer / pieces;
+    const int to_go = plan.k_iters_per_tile - 1 - iteration;
+    if (Cfg::atomic || segment.k_range.first == 0 || to_go >= pieces) return;
+    hopper::prefetch_to_l2(Buffers{workspace}.at(plan.buffer_of(segment.tile_index), 0, 0) + to_go * piece, piece * sizeof(float));
+}
 
 // True if `acc` now holds the total. The order of the additions is fixed: the tile's last segment, then the rest.
 CK_DEVICE bool complete(Block::Sums& acc, Segment segment, const StreamKPlan& plan, const Workspace& workspace) {
-    const Partials<Cfg, Block::Sums> partials{workspace};
+    const Buffers partials{workspace};
     const int tile = segment.tile_index, mine = plan.buffer_of(tile, segment.k_range.first);
     const int first = plan.buffer_of(tile), last = plan.buffer_of(tile + 1) - 1;
     const hopper::WarpCounter arrivals{workspace.counters + tile * (Block::multipliers / 32) + threadIdx.x / 32};
@@ -30,7 +39,8 @@ extern "C" __global__ void CK_LAUNCH_BOUNDS(Cfg::block_size, Cfg::waves_per_simd
 stream_k(const CK_IN_PLACE Block::Arguments problem, const StreamKPlan plan, const Workspace workspace) {
     Block block(problem);
     const PersistentStreamK<Cfg> segments(problem, plan);
-    if (block.became_loader(segments)) return;
+    const auto look_ahead = [&](Segment segment, int iteration) { prefetch_partials(segment, iteration, plan, workspace); };
+    if (block.became_loader(segments, look_ahead)) return;
 
     for (int i = 0; i < segments.count(); i++) {
         const Segment segment = segments[i];

@@ -43,18 +43,24 @@ template <class Cfg> struct HopperBlock {
 
     CK_DEVICE int team() const { return teams == 1 ? 0 : group; }
 
-    // The last warpgroup does all of the block's loading here, and is then finished.
     template <class Segments> CK_DEVICE bool became_loader(const Segments& segments) {
+        return became_loader(segments, [](Segment, int) {});
+    }
+
+    // The last warpgroup does all of the block's loading here, and is then finished.
+    // It runs a few slabs ahead, and calls look_ahead(segment, iteration) at each.
+    template <class Segments, class LookAhead> CK_DEVICE bool became_loader(const Segments& segments, LookAhead look_ahead) {
         if (group < multipliers / warpgroup_size) {
             if constexpr (multipliers > warpgroup_size) take_registers<232>();
             return false;
         }
         if constexpr (multipliers > warpgroup_size) give_up_registers<40>();
         if (threadIdx.x == multipliers)
-            ring.fill(segments, [&](u32 slab, Tile tile, int iteration, Barrier landed) {
+            ring.fill(segments, [&](u32 slab, Segment segment, int iteration, Barrier landed) {
                 const int k = iteration * Cfg::k_per_block;
-                load_operand<typename Cfg::A>(problem.a_map, slab, tile.row, k, landed);
-                load_operand<typename Cfg::B>(problem.b_map, slab + a_bytes, tile.column, k, landed);
+                load_operand<typename Cfg::A>(problem.a_map, slab, segment.tile.row, k, landed);
+                load_operand<typename Cfg::B>(problem.b_map, slab + a_bytes, segment.tile.column, k, landed);
+                look_ahead(segment, iteration);
             });
         return true;
     }

@@ -31,14 +31,14 @@ template <int Slots, int SlotBytes> struct Ring {
         show_lds_to_tma();
     }
 
-    // The loading thread's whole job. load(slab, tile, iteration, barrier) starts the copies for one slab.
+    // The loading thread's whole job. load(slab, segment, iteration, barrier) starts the copies for one slab.
     template <class Segments, class Load> CK_DEVICE void fill(const Segments& segments, Load load) {
         for (int i = 0; i < segments.count(); i++) {
             const Segment segment = segments[i];
             for (int j = 0; j < segment.k_range.count; j++, advance()) {
                 empty().wait_for_phase(lap ^ 1);  // passes at once on the first lap
                 full().arrive_expecting(SlotBytes);
-                load(slab(), segment.tile, segment.k_range.first + j, full());
+                load(slab(), segment, segment.k_range.first + j, full());
             }
         }
     }

@@ -41,7 +41,8 @@ template <class Cfg> struct WeightsBlock {
 
     template <class Segments> CK_DEVICE bool became_loader(const Segments& segments) {
         if (threadIdx.x == multipliers)
-            ring.fill(segments, [&](u32 slab, Tile tile, int iteration, Barrier landed) {
+            ring.fill(segments, [&](u32 slab, Segment segment, int iteration, Barrier landed) {
+                const Tile tile = segment.tile;
                 const int k = iteration * Cfg::k_per_block;
                 if constexpr (Cfg::B::k_contiguous) problem.b_map.load_box(slab, tile.column, k, landed);
                 else problem.b_map.load_box(slab, k, tile.column, landed);
