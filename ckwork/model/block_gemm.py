@@ -30,19 +30,19 @@ def accumulator_places(config: Config, gpu: Target) -> tuple[Indices, Indices]:
     rows, columns = config.m_per_instruction, config.n_per_instruction
     lane = (np.arange(config.block_size) % gpu.wave_size)[:, None]
     i = np.arange(rows * columns // gpu.wave_size)
-    is_fma = _step(config, gpu).name == FMA
+    is_fma = step_on(config, gpu).name == FMA
     if gpu.family == "nvidia" and not is_fma:
         return lane // 4 + i // 2 * 8, lane % 4 * 2 + i % 2
     groups, run = gpu.wave_size // columns, 4 if gpu.family == "cdna" else len(i)
     return (i // run * groups + lane // columns) * run + i % run, lane % columns + 0 * i
 
 
-def fragment_reads(config: Config, gpu: Target, side: Operand) -> tuple[Indices, int]:
-    """[thread, read, (row, k)] where each read of an operand starts, and the elements in each."""
-    step = _step(config, gpu)
+def fragment_reads(config: Config, gpu: Target, side: Operand, widest: int | None = None) -> tuple[Indices, int]:
+    """[thread, read, (row, k)] where each read of an operand starts, and the elements in each: at most K1."""
+    step = step_on(config, gpu)
     rows, group = _rows_and_group(gpu, step, side)
     pack, run = k_pack(config, step), k_run(config, step)
-    length = min(side.k1, pack)
+    length = min(widest or side.k1, pack)
     nth = np.arange(0, config.k_per_block // step.k_groups, length)  # among the lane's own values of k
     k = (nth // run * step.k_groups + group[:, None]) * run + nth % run
 
@@ -54,7 +54,7 @@ def fragment_reads(config: Config, gpu: Target, side: Operand) -> tuple[Indices,
     return np.stack(reads, axis=-1).reshape(threads, -1, 2), length
 
 
-def _step(config: Config, gpu: Target) -> Step:
+def step_on(config: Config, gpu: Target) -> Step:
     step = step_of(config, gpu)
     if step is None:
         raise BadValue(f"{gpu.name} has no matrix instruction for this config. Try config.retarget({gpu.name!r}).")

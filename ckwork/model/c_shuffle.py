@@ -41,8 +41,7 @@ def epilogue(config: Config, gpu: Target) -> Epilogue:
     is_direct = config.epilogue == "direct"
     patch = tile if is_direct else geometry.shuffle_patch(config)
     order = snaked_through([tile[0] // patch[0], tile[1] // patch[1]], (0, 1))
-    held = _accumulators(config, gpu, patch)
-    stored = held if is_direct else _boxes(config)
+    held, stored = _accumulators(config, gpu, patch), stored_elements(config, gpu)
     return Epilogue(
         tile=tile,
         patch=patch,
@@ -57,25 +56,32 @@ def epilogue(config: Config, gpu: Target) -> Epilogue:
     )
 
 
+def stored_elements(config: Config, gpu: Target) -> Indices:
+    """[thread, element, (row, column)]: what each thread stores in the first pass, in order."""
+    if config.epilogue == "direct":
+        return _accumulators(config, gpu, (config.m_per_block, config.n_per_block))
+    return _boxes(config)
+
+
 def writes(config: Config, gpu: Target) -> Accesses:
     """One pass's writes to LDS: an accumulator at a time."""
     elements = _accumulators(config, gpu, geometry.shuffle_patch(config))
-    return Accesses.of_threads(config, gpu, "write", _addresses(config, elements), size_of(config.cshuffle_dtype))
+    return Accesses.of_threads(config, gpu, "write", addresses(config, elements), size_of(config.cshuffle_dtype))
 
 
 def reads(config: Config, gpu: Target) -> Accesses:
     """One pass's reads from LDS: a vector at a time."""
     starts = _boxes(config)[:, :: config.c_scalar_per_vector]
     size = config.c_scalar_per_vector * size_of(config.cshuffle_dtype)
-    return Accesses.of_threads(config, gpu, "read", _addresses(config, starts), size)
+    return Accesses.of_threads(config, gpu, "read", addresses(config, starts), size)
 
 
 def _contiguous_last(config: Config) -> tuple[int, int]:
     return (0, 1) if config.c_layout == "row" else (1, 0)
 
 
-def _addresses(config: Config, elements: Indices) -> Indices:
-    """The patch is unpadded, and laid out as C is."""
+def addresses(config: Config, elements: Indices) -> Indices:
+    """The byte in LDS of each [..., (row, column)]. The patch is unpadded, and laid out as C is."""
     slow, fast = _contiguous_last(config)
     line = geometry.shuffle_patch(config)[fast]
     return (elements[..., slow] * line + elements[..., fast]) * size_of(config.cshuffle_dtype)

@@ -110,6 +110,10 @@ def reads(config: Config, gpu: Target, side: Operand) -> Accesses:
     return Accesses.of_threads(config, gpu, "read", addresses, length * size_of(side.lds_dtype))
 
 
+def accesses(config: Config, gpu: Target, side: Operand, op: str) -> Accesses:
+    return (writes if op == "write" else reads)(config, gpu, side)
+
+
 def conflict_cycles(config: Config, gpu: Target) -> tuple[int, int]:
     """What a block loses in one K iteration, to the writes and to the reads of both operands."""
     sides = [side for side in geometry.operands(config) if side.uses_lds]
@@ -121,7 +125,9 @@ def blocks_that_fit(config: Config, gpu: Target) -> int:
     """On one CU (on RDNA, a WGP), if registers were no limit."""
     if not gpu.is_amd or config.lds_bytes > gpu.lds_per_block:
         return gpu.lds_per_block // config.lds_bytes
-    return occupancy(gpu, vgprs=0, agprs=0, sgprs=0, lds_bytes=config.lds_bytes, block_size=config.block_size).blocks_per_cu
+    return occupancy(
+        gpu, vgprs=0, agprs=0, sgprs=0, lds_bytes=config.lds_bytes, block_size=config.block_size
+    ).blocks_per_cu
 
 
 def layouts(config: Config) -> dict[str, Config]:

@@ -8,7 +8,7 @@ full; every later one goes to the CU that runs out of work first. Stores and red
 from __future__ import annotations
 
 import heapq
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -40,6 +40,22 @@ class Timeline:
     unit: str = "K iterations"
     origin: str = "model"
 
+    def where(self, wanted: NDArray[Any]) -> Timeline:
+        """The entries that a mask, or an array of indices, picks."""
+        columns: dict[str, Any] = {
+            name: column[wanted] for name, column in vars(self).items() if isinstance(column, np.ndarray)
+        }
+        return replace(self, **columns)
+
+    def in_dispatch(self, dispatch: int) -> Timeline:
+        """The work of the `dispatch`-th lot of num_cu blocks."""
+        return self.where((self.block // self.num_cu == dispatch) & (self.iterations > 0))
+
+    @property
+    def dispatches(self) -> int:
+        """Not counting those at the end that only reduce."""
+        return int(self.block[self.iterations > 0].max(initial=0)) // self.num_cu + 1
+
     @property
     def block_count(self) -> int:
         return int(self.block.max(initial=-1)) + 1
@@ -51,7 +67,17 @@ class Timeline:
     @property
     def use(self) -> float:
         """The share of the CUs' time in which they are busy."""
-        return float((self.end - self.start).sum()) / (self.num_cu * self.duration) if self.duration else 0.0
+        _, start, end = self.where(self.iterations > 0).spans()
+        return float((end - start).sum()) / (self.num_cu * self.duration) if self.duration else 0.0
+
+    def spans(self, shortest_gap: float = 0) -> tuple[Indices, NDArray[Any], NDArray[Any]]:
+        """The CU, start and end of each unbroken run of entries. Measured ones overlap where blocks share a CU."""
+        order = np.lexsort((self.start, self.cu))
+        cu, start = self.cu[order], self.start[order]
+        shift = cu * 2 * (self.duration + shortest_gap + 1)  # lays the CUs end to end, so that one sweep does them all
+        reached = np.maximum.accumulate(self.end[order] + shift)
+        first = np.flatnonzero(start + shift > np.append(-np.inf, reached[:-1]) + shortest_gap)
+        return cu[first], start[first], np.maximum.reduceat(self.end[order], first)
 
 
 def data_parallel(tiles: TileMap, *, k: int, k_per_block: int, num_cu: int) -> Timeline:
@@ -83,20 +109,25 @@ def split_k(tiles: TileMap, *, k: int, k_per_block: int, num_cu: int, k_batch: i
 
 def stream_k(plan: StreamKPlan) -> Timeline:
     """The blocks of `plan`, in all four roles."""
-    block, role, tile, first_iteration, iterations = _segments(plan).T
-    work = np.bincount(block, weights=iterations, minlength=plan.grid_size).astype(np.int64)
-    cu_of_block, start_of_block = _deal(work.tolist(), plan.num_cu, plan.occupancy)
+    return dealt("stream-K", _segments(plan), plan.num_cu, plan.occupancy)
+
+
+def dealt(name: str, segments: Indices, num_cu: int, occupancy: int) -> Timeline:
+    """From rows of block, role, tile, first iteration and iterations, in the order that they run."""
+    block, role, tile, first_iteration, iterations = segments.T
+    work = np.bincount(block, weights=iterations).astype(np.int64)
+    cu_of_block, start_of_block = _deal(work.tolist(), num_cu, occupancy)
     earlier_in_block = (np.cumsum(iterations) - iterations) - (np.cumsum(work) - work)[block]
     start = start_of_block[block] + earlier_in_block
 
     # A tile can be reduced once its last partial sum is there.
     shares, reduces = role == ROLES.index("stream_k"), role == ROLES.index("reduction")
-    ready = np.zeros(plan.sk_tiles, np.int64)
+    ready = np.zeros(tile.max(initial=0) + 1, np.int64)
     np.maximum.at(ready, tile[shares], (start + iterations)[shares])
     start[reduces] = np.maximum(start[reduces], ready[tile[reduces]])
     return Timeline(
-        name="stream-K",
-        num_cu=plan.num_cu,
+        name=name,
+        num_cu=num_cu,
         block=block,
         role=role,
         tile=tile,
@@ -108,8 +139,21 @@ def stream_k(plan: StreamKPlan) -> Timeline:
     )
 
 
+def persistent(plan: StreamKPlan) -> Timeline:
+    """The Hopper loop's way: a block stays on each CU and takes every num_cu-th of the plan's blocks.
+
+    It has no use for padding blocks, and the last to arrive at a tile adds it up.
+    """
+    block, role, tile, first_iteration, iterations = (table := _segments(plan))[table[:, -1] > 0].T
+    cu = block % plan.num_cu
+    order = np.argsort(cu, kind="stable")
+    busy = np.bincount(cu, weights=iterations).astype(np.int64)
+    end = np.empty_like(iterations)
+    end[order] = np.cumsum(iterations[order]) - (np.cumsum(busy) - busy)[cu[order]]
+    return Timeline("stream-K", plan.num_cu, block, role, tile, first_iteration, iterations, cu, end - iterations, end)
+
+
 def _segments(plan: StreamKPlan) -> Indices:
-    """Rows of block, role, tile, first iteration and iterations, in the order that they run."""
     every_block = count_up(plan.grid_size, "blocks")
 
     def one_each(role: str, first_tile: int | None, iterations: int) -> Indices:

@@ -41,7 +41,26 @@ def choose(planner: str, tiles: int, iterations: int, num_cu: int, occupancy: in
     return Choice(shared, min(resident, shared * iterations), "stream_k")
 
 
-def _as_ck_does(tiles: int, iterations: int, num_cu: int, occupancy: int) -> Choice:
+class Options(NamedTuple):
+    """What CK's heuristic has to choose from: how many blocks share `tiles` tiles."""
+
+    branch: str
+    tiles: int
+    iterations: int  # per tile, which is also the cost of sharing none
+    candidates: range
+
+    def cost(self, blocks: int) -> int:
+        """The longest block's iterations, plus a charge for the blocks that meet in one tile."""
+        longest, peers = ceil_div(self.tiles * self.iterations, blocks), ceil_div(blocks, self.tiles)
+        straddling = peers * longest // 50 if blocks % self.tiles else 0
+        return longest + peers + straddling
+
+    @property
+    def best(self) -> int:
+        return min(self.candidates, key=self.cost)
+
+
+def ck_options(tiles: int, iterations: int, num_cu: int, occupancy: int) -> Options:
     full_dispatches, leftover = divmod(tiles, num_cu)
     if full_dispatches < occupancy:  # everything is resident at once
         branch, shared, slots = "A", leftover, 1
@@ -50,21 +69,16 @@ def _as_ck_does(tiles: int, iterations: int, num_cu: int, occupancy: int) -> Cho
     else:  # break up the last full dispatch as well
         branch, shared, slots = "C", leftover + num_cu, occupancy - (full_dispatches - 1) % occupancy
 
-    work = shared * iterations
     if shared >= num_cu:
-        candidates = range(num_cu, num_cu * slots)
-    else:
-        candidates = range(shared + 1, min(num_cu, work // 2))
-    if not candidates:
-        return Choice(shared, 0, "no_candidates", branch)
+        return Options(branch, shared, iterations, range(num_cu, num_cu * slots))
+    return Options(branch, shared, iterations, range(shared + 1, min(num_cu, shared * iterations // 2)))
 
-    def cost(blocks: int) -> int:
-        """The longest block's iterations, plus a charge for the blocks that meet in one tile."""
-        longest, peers = ceil_div(work, blocks), ceil_div(blocks, shared)
-        straddling = peers * longest // 50 if blocks % shared else 0
-        return longest + peers + straddling
 
-    best = min(candidates, key=cost)
-    if cost(best) >= iterations:
-        return Choice(shared, 0, "no_gain", branch)
-    return Choice(shared, best, "stream_k", branch)
+def _as_ck_does(tiles: int, iterations: int, num_cu: int, occupancy: int) -> Choice:
+    options = ck_options(tiles, iterations, num_cu, occupancy)
+    if not options.candidates:
+        return Choice(options.tiles, 0, "no_candidates", options.branch)
+    best = options.best
+    if options.cost(best) >= iterations:
+        return Choice(options.tiles, 0, "no_gain", options.branch)
+    return Choice(options.tiles, best, "stream_k", options.branch)

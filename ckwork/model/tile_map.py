@@ -60,12 +60,10 @@ class TileMap:
         band_height = np.minimum(self.m01, self.tile_rows - band * self.m01)  # the last may be shorter
         return band * self.m01 + within_band % band_height, within_band // band_height
 
-    def panels_read(self, blocks: Indices, dies: int = 1) -> tuple[int, int]:
-        """How many different panels of A, and of B, these blocks bring into L2. Each die has its own."""
-        rows, columns = self.position_of(blocks)
-        die_and_slice = (blocks % dies).tolist(), (blocks // self.tile_count).tolist()
-        a, b = (len(set(zip(*die_and_slice, panel.tolist(), strict=True))) for panel in (rows, columns))
-        return a, b
+    def index_of(self, row: int, column: int) -> int:
+        """The first block that takes this tile."""
+        rows, columns = self.position_of(count_up(self.tile_count, "tiles"))
+        return int(np.flatnonzero((rows == row) & (columns == column))[0])
 
     def _step_of(self, blocks: Indices) -> Indices:
         """How far along the walk each block is. Grouping gives each die an unbroken stretch of it."""

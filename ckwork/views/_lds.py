@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -30,26 +31,67 @@ class _Request(NamedTuple):
     waited: bool
 
 
-def draw(access: BankConflicts, slab: Slab, *, phase: int, note: str, origin: str = "model") -> go.Figure:
-    """The slab by bank, beside the cycles of `access`. One phase is picked out in both."""
+class Layout(NamedTuple):
+    """The same access under one way of laying out LDS, and what that way costs a block."""
+
+    name: str
+    access: BankConflicts
+    lost_cycles: tuple[int, int]  # to writes and to reads, in a K iteration
+    lds_bytes: int
+    blocks_per_cu: int
+
+
+def draw(
+    access: BankConflicts, slab: Slab, *, phase: int, note: str, followed: int | None = None, origin: str = "model"
+) -> go.Figure:
+    """The slab by bank, beside the cycles of `access`. One phase, and the `followed` byte, are picked out in both."""
     phase = whole_number("phase", phase, 0, len(access.phases) - 1)
     requests = _requests(access)
     memory, lines = _memory(access, requests, slab, phase)
     cycles = [*_cycles(access, requests), _outline(access, phase)]
+    if followed is not None:
+        line, bank = divmod(followed // BANK_BYTES, access.rule.banks)
+        memory += marks.ring(bank, line)
+        serving = [each.cycle for each in requests if 0 <= followed - each.address < access.rule.width_bytes]
+        cycles += marks.ring([bank] * len(serving), serving)
     y = theme.axis(f"line of {access.rule.banks * BANK_BYTES} bytes", range=[lines.stop - 0.5, lines.start - 0.5])
-    layout = marks.panel_axes(1, _bank_axis(access, [0, 0.42]), y)
-    layout |= marks.panel_axes(2, _bank_axis(access, [0.51, 1]), _cycle_axis(access))
+    sheet = marks.Sheet()
+    sheet.add(memory, _bank_axis(access, [0, 0.42]), y, f"{slab.operand} in LDS, and phase {phase}'s lanes")
+    sheet.add(cycles, _bank_axis(access, [0.51, 1]), _cycle_axis(access), "the lanes served, a row per cycle")
     return theme.figure(
-        [*memory, *(trace | marks.on(2) for trace in cycles), *_keys(), *_memory_keys(slab)],
+        [*sheet.traces, *_keys(), *_memory_keys(slab), *[marks.ring_key()] * (followed is not None)],
         title=_title(access, f"A wave's {_kind(access)} of {slab.operand}"),
         note=f"{note} {_certainty(access)}",
         height=_HEIGHT,
         origin=origin,
-        annotations=[
-            theme.caption(f"{slab.operand} in LDS, and the lanes of phase {phase}", x=0, y=1),
-            theme.caption("the lanes that the banks serve, one row per cycle", x=0.51, y=1),
-        ],
-        **layout,
+        **sheet.layout,
+    )
+
+
+def draw_layouts(layouts: Sequence[Layout], operand: str, note: str) -> go.Figure:
+    """The cycles of one access under each layout, on one scale."""
+    sheet, first = marks.Sheet(), layouts[0].access
+    longest = max(layout.access.total_cycles for layout in layouts)
+    unit = "WGP" if first.rule.target.instruction == "wmma" else "CU"
+    for layout, domain in zip(layouts, marks.side_by_side(len(layouts), 0.06), strict=True):
+        access, (written, read) = layout.access, layout.lost_cycles
+        caption = (
+            f"{layout.name}: {counted(access.total_cycles, 'cycle')}\na block loses {written} + {read}\n"
+            f"{layout.lds_bytes:,} bytes, {layout.blocks_per_cu} per {unit}"
+        )
+        y: Spec = _cycle_axis(access) | {"range": [longest - 0.4, -0.6], "domain": [0, 0.9]}
+        if domain[0]:
+            y |= theme.axis()  # the first panel's title serves for all
+        x = _bank_axis(access, domain) | {"dtick": access.rule.banks // 4}
+        sheet.add(_cycles(access, _requests(access), most_labelled=8), x, y, caption)
+    times = ", ".join(f"{layout.access.total_cycles} {layout.name}" for layout in layouts)
+    return theme.figure(
+        [*sheet.traces, *_keys()],
+        title=f"Cycles for one {_kind(first)} of {operand}: {times}",
+        note=f"{note} A box is a lane, and a row is a cycle. A block loses cycles to writes + reads in each K "
+        f"iteration, and its LDS bytes limit how many blocks fit on a {unit}. {_certainty(first)}",
+        height=_HEIGHT,
+        **sheet.layout,
     )
 
 
@@ -133,7 +175,8 @@ def _lane_boxes(access: BankConflicts, requests: list[_Request], rows: list[int]
     ]
 
 
-def _cycles(access: BankConflicts, requests: list[_Request]) -> list[Spec]:
+def _cycles(access: BankConflicts, requests: list[_Request], most_labelled: int = 32) -> list[Spec]:
+    """Lanes are numbered if no more than `most_labelled` fit in a cycle."""
     starts, banks = np.array(_first_cycles(access)), access.rule.banks
     rows = [request.cycle for request in requests]
     traces = [
@@ -150,7 +193,7 @@ def _cycles(access: BankConflicts, requests: list[_Request]) -> list[Spec]:
         cycle=list(map(str, rows)),
     )
     traces.append(marks.points(middle, rows, **hover))
-    if access.total_cycles * banks // words <= _MOST_LABELLED_PLACES and banks // words <= 32:
+    if access.total_cycles * banks // words <= _MOST_LABELLED_PLACES and banks // words <= most_labelled:
         names = [f"{request.lanes[0]}{'+' * (len(request.lanes) > 1)}" for request in requests]
         is_crowded = banks // words > 16
         stagger = (np.array(middle) % 2 - 0.5) * min(0.4, access.total_cycles / 24) * is_crowded
@@ -176,7 +219,13 @@ def _memory(access: BankConflicts, requests: list[_Request], slab: Slab, phase: 
     kinds = np.where((address < slab.start) | (address >= slab.end), np.nan, np.where(row == PADDING, 2, k0 % 2))
     holds = np.where(row == PADDING, "padding", np.char.add("row ", row.astype(str)))
     hover = marks.hover(
-        "byte {address}<br>K0 = {k0}, {holds}", address=address.astype(str), k0=k0.astype(str), holds=holds
+        "byte {address}<br>K0 = {k0}, {holds}",
+        {"row" if slab.operand == "A" else "column": "row", "k": "k"},
+        address=address.astype(str),
+        k0=k0.astype(str),
+        holds=holds,
+        row=row.astype(str),
+        k=(k0 * slab.k1).astype(str),
     )
     step = cell_bytes / BANK_BYTES
     colours = [theme.FAINT, theme.SHADED, theme.ROLE["padding"]]

@@ -12,8 +12,10 @@ from numpy.typing import NDArray
 from ckwork.model.arrays import ceil_div
 from ckwork.model.schedule import ROLES, Timeline
 from ckwork.model.stream_k import StreamKPlan
-from ckwork.views import marks, theme
+from ckwork.views import _split, marks, theme
 from ckwork.views.theme import Spec, counted
+
+Edge = NDArray[Any]
 
 ROLE_NAMES = {
     "data_parallel": "data-parallel",
@@ -29,72 +31,76 @@ _WHY_NOT = {
     "no_leftover": "No tile is shared: the tiles fill the compute units evenly",
     "override": "No tile is shared, because sk_blocks is 0",
 }
-_MOST_SEGMENTS, _MOST_ROWS, _MOST_LABELLED_ROWS = 1000, 48, 16  # beyond these, neighbours are merged
-_MOST_IN_SPLIT = 24
-_SPLIT_HEIGHT, _AFTER_SPLIT, _BETWEEN = 56, 76, 34  # pixels
+_MOST_SEGMENTS, _MOST_ROWS, _MOST_LABELLED_ROWS = 1000, 48, 12  # beyond these, neighbours are merged
+_MOST_BOXES, _HOVER_COLUMNS = 200, 96
+_SPLIT_HEIGHT, _AFTER_SPLIT, _BETWEEN = 60, 72, 32  # pixels
 
 
-def draw(timelines: Sequence[Timeline], plan: StreamKPlan | None = None, remark: str = "") -> go.Figure:
-    """The last timeline is the one in question, and the first is what it is compared with."""
+def draw(
+    timelines: Sequence[Timeline],
+    plan: StreamKPlan | None = None,
+    *,
+    own: int = -1,
+    remark: str = "",
+    followed_tile: int | None = None,
+) -> go.Figure:
+    """Timeline `own` is the one in question. The blocks that work on the followed tile are outlined in each."""
     last = timelines[-1]
     if not last.duration:
         return theme.notice("There is nothing to schedule", "m, n or k is 0, so no block has an iteration to do.")
     longest = max(timeline.duration for timeline in timelines)
-    timeline_height = min(max(20 * last.num_cu, 60), 160)
+    each = min(max(20 * last.num_cu, 60), 160 if len(timelines) < 3 else 96)
     has_split = plan is not None and plan.sk_num_blocks > 0
-    height = len(timelines) * (timeline_height + _BETWEEN) - _BETWEEN + has_split * (_SPLIT_HEIGHT + _AFTER_SPLIT)
+    height = len(timelines) * (each + _BETWEEN) - _BETWEEN + has_split * (_SPLIT_HEIGHT + _AFTER_SPLIT)
 
-    traces: list[Spec] = []
-    layout: Spec = {"annotations": []}
-    for panel, timeline in enumerate(reversed(timelines), start=1):  # from the bottom up
-        bottom = (panel - 1) * (timeline_height + _BETWEEN) / height
-        top = min(bottom + timeline_height / height, 1)
-        traces += [trace | marks.on(panel) for trace in _timeline(timeline, longest)]
-        x = theme.axis(f"time, in {last.unit}") if panel == 1 else theme.axis(matches="x", showticklabels=False)
-        y = theme.axis("CU", domain=[bottom, top], range=[last.num_cu - 0.5, -0.5], dtick=ceil_div(last.num_cu, 8))
-        layout |= marks.panel_axes(panel, x | {"range": [-0.012 * longest, 1.012 * longest]}, y)
-        layout["annotations"].append(theme.caption(_summary(timeline), x=0, y=top))
+    sheet = marks.Sheet()
+    for index, timeline in enumerate(reversed(timelines)):  # from the bottom up
+        bottom = index * (each + _BETWEEN) / height
+        x = theme.axis(matches="x", showticklabels=False) if index else theme.axis(f"time, in {last.unit}")
+        y = theme.axis("CU", domain=[bottom, min(bottom + each / height, 1)], range=[timeline.num_cu - 0.5, -0.5])
+        traces = [*_timeline(timeline, longest), *_followed(timeline, followed_tile)]
+        x |= {"range": [-0.012 * longest, 1.012 * longest]}
+        sheet.add(traces, x, y | theme.ticks(timeline.num_cu, each // 19), _summary(timeline))
     if plan is not None and has_split:
-        panel = len(timelines) + 1
-        split, shown = _split(plan)
-        traces += [trace | marks.on(panel) for trace in split]
-        x = theme.axis("K iterations of the shared tiles, end to end", range=[-0.012 * shown, 1.012 * shown])
-        y = theme.axis(domain=[1 - _SPLIT_HEIGHT / height, 1], range=[1.5, -0.5])
-        layout |= marks.panel_axes(panel, x, y | {"tickvals": [0, 1], "ticktext": ["tile", "block"]})
-        layout["annotations"].append(theme.caption(_split_summary(plan, shown), x=0, y=1))
+        traces, x, y, caption = _split.panel(plan, followed_tile)
+        sheet.add(traces, x, y | {"domain": [1 - _SPLIT_HEIGHT / height, 1]}, caption)
 
     present = {ROLES[role] for timeline in timelines for role in np.unique(timeline.role)}
-    traces += [_key(role) for role in ROLE_NAMES if role in present] + [marks.key("idle", theme.FAINT)]
-    title, note = _title(timelines, plan), _note(last) + remark
-    return theme.figure(traces, title=title, note=note, height=height, origin=last.origin, **layout)
+    keys = [_key(role) for role in ROLE_NAMES if role in present] + [marks.key("idle", theme.FAINT)]
+    keys += [marks.ring_key("the followed tile")] * (followed_tile is not None)
+    title, note = _title(timelines, timelines[own], plan), " ".join(f"{remark} {_note(last)}".split())
+    return theme.figure(
+        [*sheet.traces, *keys], title=title, note=note, height=height, origin=timelines[own].origin, **sheet.layout
+    )
 
 
-def _percent(use: float) -> str:
-    return f"{use:.1%}".replace(".0%", "%")
-
-
-def _title(timelines: Sequence[Timeline], plan: StreamKPlan | None) -> str:
-    first, last = timelines[0], timelines[-1]
-    if plan is not None and plan.outcome in _WHY_NOT and not plan.sk_num_blocks:
+def _title(timelines: Sequence[Timeline], own: Timeline, plan: StreamKPlan | None) -> str:
+    if own is timelines[-1] and plan is not None and plan.outcome in _WHY_NOT and not plan.sk_num_blocks:
         return _WHY_NOT[plan.outcome]
-    title = f"{last.name[0].upper()}{last.name[1:]} keeps the CUs {_percent(last.use)} busy"
-    return title if last is first else f"{title}, and {first.name} {_percent(first.use)}"
+    other = timelines[-1] if own is timelines[0] else timelines[0]
+    if own.origin == "measurement" and other is not own:
+        times = (f"{each.name} {each.duration:,.0f} {each.unit}" for each in (other, own))
+        return f"Measured: {' and '.join(times)}, with the CUs {other.use:.0%} and {own.use:.0%} busy"
+    title = f"{own.name[0].upper()}{own.name[1:]} keeps the CUs {theme.percent(own.use)} busy"
+    return title if other is own else f"{title}, and {other.name} {theme.percent(other.use)}"
 
 
 def _note(timeline: Timeline) -> str:
     sentences = []
-    if timeline.origin == "model":
+    if timeline.origin != "measurement":
         sentences.append("Blocks that share a CU are drawn in turn; stores and reductions take no time.")
+    else:
+        sentences.append("Each block read the clock itself. The CUs that finish last are at the top.")
     if not _is_detailed(timeline):
-        sentences.append("Neighbouring blocks of one role are merged.")
+        sentences.append("Neighbouring blocks are merged.")
     elif timeline.num_cu <= _MOST_LABELLED_ROWS:
         sentences.append("The number on a bar is its tile.")
     return " ".join(sentences)
 
 
 def _summary(timeline: Timeline) -> str:
-    blocks = counted(timeline.block_count, "block")
-    return f"{timeline.name}: {blocks}, done at {timeline.duration:,.0f}, CUs {_percent(timeline.use)} busy"
+    blocks, done = counted(timeline.block_count, "block"), f"{timeline.duration:,.1f}".removesuffix(".0")
+    return f"{timeline.name}: {blocks}, done at {done}, CUs {theme.percent(timeline.use)} busy"
 
 
 def _marker(role: str) -> Spec:
@@ -107,105 +113,92 @@ def _key(role: str) -> Spec:
 
 
 def _is_detailed(timeline: Timeline) -> bool:
-    return len(timeline.block) <= _MOST_SEGMENTS and timeline.num_cu <= _MOST_ROWS
+    has_room = timeline.num_cu <= _MOST_ROWS or timeline.origin == "measurement"  # where no two bars are alike
+    return len(timeline.block) <= _MOST_SEGMENTS and has_room
 
 
 def _timeline(timeline: Timeline, longest: float) -> list[Spec]:
-    traces = [marks.boxes(0, timeline.duration, -0.5, timeline.num_cu - 0.5, theme.FAINT)]
+    traces = [marks.boxes(0, timeline.duration, -0.5, timeline.num_cu - 0.5, theme.FAINT), _hover(timeline)]
     for role in ROLE_NAMES:  # markers last, on top of the bars
-        entries = np.flatnonzero(timeline.role == ROLES.index(role))
-        if not len(entries):
+        entries = timeline.where(timeline.role == ROLES.index(role))
+        if not len(entries.block):
             continue
-        if role in _SYMBOLS:
-            traces.append(_instants(timeline, role, entries))
+        if role in _SYMBOLS and (role, timeline.origin) != ("reduction", "measurement"):
+            traces.append(_instants(entries, role, is_small=not _is_detailed(timeline)))
         elif _is_detailed(timeline):
-            traces += _segments(timeline, role, entries, longest)
+            traces += _segments(entries, role, longest)
         else:
-            traces += _merged(timeline, role, entries, longest)
+            traces.append(_merged(entries, role, longest))
     return traces
 
 
-def _instants(timeline: Timeline, role: str, entries: NDArray[Any]) -> Spec:
-    entries = entries[:: ceil_div(len(entries), _MOST_SEGMENTS)]
-    what = "adds up the partial sums of tile {tile}" if role == "reduction" else "exits at once"
-    hover = marks.hover("block {block} " + what, block=timeline.block[entries], tile=timeline.tile[entries])
-    marker = _marker(role) if _is_detailed(timeline) else {"size": 3, "color": theme.ROLE[role]}
-    return marks.points(timeline.start[entries], timeline.cu[entries], marker, **hover)
-
-
-def _segments(timeline: Timeline, role: str, entries: NDArray[Any], longest: float) -> list[Spec]:
-    start, end, cu, tile = (column[entries] for column in (timeline.start, timeline.end, timeline.cu, timeline.tile))
-    gap = np.minimum(longest / 900, (end - start) / 5)
-    first = timeline.first_iteration[entries]
-    hover = marks.hover(
-        f"{ROLE_NAMES[role]} block {{block}} on CU {{cu}}<br>tile {{tile}}, iterations {{first}} to {{last}}",
-        block=timeline.block[entries],
-        cu=cu,
-        tile=tile,
-        first=first,
-        last=first + timeline.iterations[entries] - 1,
+def _hover(timeline: Timeline) -> Spec:
+    """An invisible grid over the bars, which knows the segment under each of its cells."""
+    work = timeline.where(timeline.iterations > 0)
+    work = work.where(np.lexsort((work.start, work.cu)))
+    step, cu_step = timeline.duration / _HOVER_COLUMNS, ceil_div(timeline.num_cu, _MOST_ROWS)
+    cu, time = np.meshgrid(
+        np.arange(0, timeline.num_cu, cu_step), (np.arange(_HOVER_COLUMNS) + 0.5) * step, indexing="ij"
     )
-    middle = (start + end) / 2
-    traces = [
-        marks.boxes(start + gap, end - gap, cu - 0.43, cu + 0.43, theme.ROLE[role], name=ROLE_NAMES[role]),
-        marks.points(middle, cu, **hover),
-    ]
-    if timeline.num_cu <= _MOST_LABELLED_ROWS:
-        fits = end - start > longest / 40
-        traces.append(marks.labels(middle[fits], cu[fits], tile[fits], size=11 if timeline.num_cu <= 10 else 8))
+    under = work.where(np.searchsorted(work.cu * timeline.duration + work.start, cu * timeline.duration + time) - 1)
+    is_busy = (under.cu == cu) & (under.start <= time) & (time < under.end)
+    hover = marks.hover(
+        "block {block} on CU %{{y}}<br>tile {tile}, iterations {first} to {last}",
+        {"tile": "tile", "iteration": "first"},
+        block=under.block,
+        tile=under.tile,
+        first=under.first_iteration,
+        last=under.first_iteration + under.iterations - 1,
+    )
+    busy = np.where(is_busy, 0, np.nan).astype(np.float32)
+    return marks.cells(busy, [theme.CLEAR], gap=0, x0=step / 2, dx=step, y0=0, dy=cu_step, **hover)
+
+
+def _followed(timeline: Timeline, tile: int | None) -> list[Spec]:
+    if tile is None:
+        return []
+    own = timeline.where(timeline.tile == tile)
+    half, line = max(0.43, timeline.num_cu / 100), {"color": theme.PICKED, "width": 2.5}
+    return [marks.boxes(own.start, own.end, own.cu - half, own.cu + half, theme.CLEAR, line=line, name="followed")]
+
+
+def _instants(entries: Timeline, role: str, *, is_small: bool) -> Spec:
+    entries = entries.where(np.arange(0, len(entries.block), ceil_div(len(entries.block), _MOST_ROWS * 2)))
+    hover = marks.hover("padding block {block} exits at once", block=entries.block)
+    if role == "reduction":
+        words = "block {block} adds up the partial sums of tile {tile}"
+        hover = marks.hover(words, {"tile": "tile"}, block=entries.block, tile=entries.tile)
+    marker = {"size": 3, "color": theme.ROLE[role]} if is_small else _marker(role)
+    return marks.points(entries.end, entries.cu, marker, **hover)
+
+
+def _segments(entries: Timeline, role: str, longest: float) -> list[Spec]:
+    start, end, cu = entries.start, entries.end, entries.cu
+    gap, half = np.minimum(longest / 900, (end - start) / 5), 0.43 if entries.num_cu <= _MOST_ROWS else 0.5
+    traces = [marks.boxes(start + gap, end - gap, cu - half, cu + half, theme.ROLE[role], name=ROLE_NAMES[role])]
+    if entries.num_cu <= _MOST_LABELLED_ROWS:
+        fits, size = end - start > longest / 40, 11 if entries.num_cu <= 6 else 8
+        traces.append(marks.labels(((start + end) / 2)[fits], cu[fits], entries.tile[fits], size=size))
     return traces
 
 
-def _merged(timeline: Timeline, role: str, entries: NDArray[Any], longest: float) -> list[Spec]:
-    """One bar for each unbroken run of segments on a CU, and one box for each run of CUs with equal bars."""
-    entries = entries[np.lexsort((timeline.start[entries], timeline.cu[entries]))]
-    start, end, cu = timeline.start[entries], timeline.end[entries], timeline.cu[entries]
-    first, last = _runs((cu[1:] == cu[:-1]) & (start[1:] - end[:-1] < longest / 1000))
-    start, end, cu, segments = start[first], end[last], cu[first], last - first + 1
-    hover = marks.hover(f"CU {{cu}}: {{count}} {ROLE_NAMES[role]} segments<br>from {{start}} to {{end}}",
-                        cu=cu, count=segments, start=start, end=end)  # fmt: skip
-    tips = marks.points((start + end) / 2, cu, **hover)
+def _merged(entries: Timeline, role: str, longest: float) -> Spec:
+    """One box for each run of CUs with equal bars. If those are too many, a CU's bars are joined first."""
+    edges = _across_cus(entries.cu, entries.start, entries.end)
+    if len(edges[0]) > _MOST_BOXES:
+        edges = _across_cus(*entries.spans(shortest_gap=longest / 1000))
+    line = {"color": theme.darker(theme.ROLE[role]), "width": int(len(edges[0]) <= _MOST_BOXES)}
+    return marks.boxes(*edges, theme.ROLE[role], name=ROLE_NAMES[role], line=line)
 
+
+def _across_cus(cu: NDArray[Any], start: NDArray[Any], end: NDArray[Any]) -> tuple[Edge, Edge, Edge, Edge]:
     order = np.lexsort((cu, end, start))
     start, end, cu = start[order], end[order], cu[order]
     first, last = _runs((np.diff(start) == 0) & (np.diff(end) == 0) & (np.diff(cu) == 1))
-    boxes = marks.boxes(start[first], end[first], cu[first] - 0.5, cu[last] + 0.5, theme.ROLE[role])
-    return [boxes | {"name": ROLE_NAMES[role]}, tips]
+    return start[first], end[first], cu[first] - 0.5, cu[last] + 0.5
 
 
 def _runs(continues: NDArray[np.bool_]) -> tuple[NDArray[Any], NDArray[Any]]:
     """The first and last index of each run, given whether each entry after the first continues one."""
     breaks = np.flatnonzero(~continues)
     return np.append(0, breaks + 1), np.append(breaks, len(continues))
-
-
-def _split(plan: StreamKPlan) -> tuple[list[Spec], int]:
-    """The shared tiles above the blocks that share them, and how many iterations that shows."""
-    spans = [span for block in range(min(plan.sk_num_blocks, _MOST_IN_SPLIT)) if (span := plan.iterations_of(block))]
-    shown = min(spans[-1].stop, _MOST_IN_SPLIT * plan.k_iters_per_tile)
-    block_starts = np.array([span.start for span in spans if span.start < shown])
-    rows = (
-        ("tile", np.arange(0, shown, plan.k_iters_per_tile), theme.OPERAND["C"]),
-        ("block", block_starts, theme.ROLE["stream_k"]),
-    )
-    traces = []
-    for row, (noun, start, colour) in enumerate(rows):
-        end, number, level = np.append(start[1:], shown), np.arange(len(start)), np.full(len(start), row)
-        gap, fits = shown / 900, end - start > shown / 60
-        hover = marks.hover(noun + " {number} starts at iteration {start}", number=number, start=start)
-        traces += [
-            marks.boxes(start + gap, end - gap, row - 0.45, row + 0.45, colour, name=f"{noun}s"),
-            marks.labels(((start + end) / 2)[fits], level[fits], number[fits]),
-            marks.points((start + end) / 2, level, **hover),
-        ]
-    return traces, shown
-
-
-def _split_summary(plan: StreamKPlan, shown: int) -> str:
-    short = plan.k_iters_per_big_block - 1
-    each = f"{short} or {short + 1}" if plan.sk_num_big_blocks else short
-    text = (
-        f"the split: {counted(plan.sk_tiles, 'tile')} × {counted(plan.k_iters_per_tile, 'iteration')} "
-        f"among {counted(plan.sk_num_blocks, 'block')}, {each} each"
-    )
-    return text if shown == plan.sk_total_iters else f"{text} (the first {shown:,} iterations are drawn)"

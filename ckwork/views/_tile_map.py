@@ -2,179 +2,233 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import plotly.graph_objects as go
 from numpy.typing import NDArray
 
-from ckwork.errors import whole_number
-from ckwork.model.arrays import Indices, ceil_div, count_up
-from ckwork.model.stream_k import StreamKPlan
+from ckwork.model import l2
+from ckwork.model.arrays import ceil_div, count_up
+from ckwork.model.schedule import ROLES, Timeline
 from ckwork.model.tile_map import TileMap
 from ckwork.views import marks, theme
 from ckwork.views.theme import Spec, counted
 
-_MOST_LABELLED = 24  # tiles along a side
-_MOST_WALKED = 16
-_MOST_OUTLINED = 64
-_MOST_DRAWN = 128
+_PAGE = 760  # pixels
+_ROOM_TO_LABEL, _ROOM_TO_WALK, _ROOM_TO_OUTLINE = 17, 6.5, 6.5  # pixels for a tile
+_MOST_DRAWN = 128  # tiles along a side
+_OTHER, _SHARED, _RUNNING = 0, 2, 3  # kinds of cell. Other dispatches have two shades, and each die has its own
 
 
-def draw_dispatch(tiles: TileMap, num_cu: int, dispatch: int, remark: str = "") -> go.Figure:
-    """Marks the `num_cu` blocks that run together in one dispatch, and what they read."""
-    if not tiles.grid_size:
-        return theme.notice("C is empty, so no block runs", "There is a tile map once m and n are at least 1.")
-    dispatches = ceil_div(tiles.grid_size, num_cu)
-    dispatch = whole_number("dispatch", dispatch, 0, dispatches - 1)
-    together = np.arange(dispatch * num_cu, min((dispatch + 1) * num_cu, tiles.grid_size))
-    rows, columns = tiles.position_of(together)
+@dataclass(frozen=True, eq=False)
+class Dispatch:
+    """One lot of num_cu blocks, on `dies` dies that take blocks in turn."""
 
-    numbers = _numbers(tiles) + together[0] // tiles.tile_count * tiles.tile_count  # in this K slice
-    earliest = together[: tiles.tile_count]  # a tile may have several of them, in different slices
-    numbers[tiles.position_of(earliest)] = earliest
-    kinds = numbers // num_cu % 2
-    dies = min(tiles.groups or 1, len(theme.PEERS))
-    kinds[rows, columns] = 2 + together % (tiles.groups or 1) % dies
-    colours = [theme.FAINT, theme.SHADED, *(theme.PEERS[:dies] if dies > 1 else [theme.OPERAND["C"]])]
-    traces = [
-        *_grid(tiles, numbers, kinds, colours, "block"),
-        *_panels(tiles, rows, columns),
-        marks.key("running together" + ", by die" * (dies > 1), colours[2]),
-        *[marks.key("other dispatches", theme.SHADED)] * (dispatches > 1),
-    ]
+    tiles: TileMap
+    timeline: Timeline
+    number: int
+    dies: int
+    followed: tuple[int, int] | None = None  # a tile's row and column
 
-    a_panels, b_panels = tiles.panels_read(together, tiles.groups or 1)
-    plain = replace(tiles, m01=1, groups=None).panels_read(together, tiles.groups or 1)
-    title = f"{counted(len(together), 'block')} read {a_panels} + {b_panels} panels of A and B"
-    if plain != (a_panels, b_panels):
-        title += f", against {plain[0]} + {plain[1]} in row-major order"
-    note = (
-        f"{_describe(tiles)} Dispatch {dispatch} (of 0 to {dispatches - 1}) on {counted(num_cu, 'CU')}. "
-        "A panel is the rows of A, or the columns of B, that one tile needs."
+    @cached_property
+    def together(self) -> Timeline:
+        return self.timeline.in_dispatch(self.number)
+
+    @cached_property
+    def reuse(self) -> l2.Reuse:
+        return l2.reuse(self.tiles, self.together, self.dies)
+
+    def ordered(self, m01: int, groups: int | None) -> Dispatch:
+        """The same blocks, if they took the tiles in another order."""
+        own = self.tiles
+        return replace(self, tiles=TileMap(own.m, own.n, own.m_per_block, own.n_per_block, m01, own.k_batch, groups))
+
+
+def draw(dispatch: Dispatch, remark: str = "") -> go.Figure:
+    """Marks the blocks that run together, and what they read."""
+    tiles, reuse, plain = dispatch.tiles, dispatch.reuse, dispatch.ordered(1, None).reuse
+    blocks = counted(len(np.unique(dispatch.together.block)), "block")
+    title = f"{blocks} read {reuse.a_panels} + {reuse.b_panels} panels of A and B"
+    if plain[2:] != reuse[2:]:
+        title += f", against {plain.a_panels} + {plain.b_panels} in row-major order"
+    if (dispatch.together.role == ROLES.index("stream_k")).any():
+        shared = dispatch.timeline.where(dispatch.timeline.role == ROLES.index("stream_k"))
+        first, among = counted(shared.tile.max() + 1, "tile"), counted(shared.block_count, "block")
+        title = f"Stream-K shares out the first {first} of {tiles.tile_count:,}, among {among}"
+
+    height = min(max(44 * tiles.tile_rows, 150), 420)
+    width = min(max(tiles.tile_columns / 12, 0.25), 1)  # a few tiles aren't stretched across the page
+    sheet = marks.Sheet()
+    _add_panel(sheet, dispatch, [0, width], height)
+    note = f"{_describe(dispatch)} At best, L2 serves {reuse.share:.0%} of their loads.{remark}"
+    traces = [*sheet.traces, *_keys(dispatch)]
+    return theme.figure(traces, title=title, note=note, height=height, origin=dispatch.timeline.origin, **sheet.layout)
+
+
+def draw_orders(dispatch: Dispatch, remark: str = "") -> go.Figure:
+    """The same dispatch in row-major order, in bands, and XCD-aware where there are dies to be aware of."""
+    tiles = dispatch.tiles
+    m01, groups = tiles.m01 if tiles.m01 > 1 else TileMap.m01, tiles.groups or dispatch.dies
+    orders = {"row-major": dispatch.ordered(1, None), f"M01 = {m01}": dispatch.ordered(m01, None)}
+    if groups > 1:
+        orders["XCD-aware"] = dispatch.ordered(tiles.m01 if tiles.groups else m01, groups)
+
+    sheet, height = marks.Sheet(), 310
+    for (name, order), domain in zip(orders.items(), marks.side_by_side(len(orders), 0.05), strict=True):
+        is_own = (order.tiles.m01, order.tiles.groups or 1) == (tiles.m01, tiles.groups or 1)
+        order = dispatch if is_own else order  # which may be a recording
+        reuse = order.reuse
+        caption = f"{name}{' (in use)' * is_own}\n{reuse.a_panels} + {reuse.b_panels} panels, reuse {reuse.share:.0%}"
+        _add_panel(sheet, order, domain, height - 20, caption, top=1 - 20 / height)
+    fetched = {name: order.reuse.fetched for name, order in orders.items()}
+    best, worst = min(fetched, key=fetched.__getitem__), max(fetched, key=fetched.__getitem__)
+    title = (
+        f"The same blocks fetch {fetched[worst] / fetched[best]:.1f} times as much in {worst} order as in {best} order"
     )
-    if tiles.groups:
-        note += f" Each of the {tiles.groups} dies has its own L2, so panels are counted per die."
-    if tiles.grid_size > tiles.tile_count:
-        note += f" Each tile has a block for each of {tiles.k_batch} K slices, {tiles.tile_count} apart."
-    return _frame(tiles, traces, title, note + remark)
-
-
-def draw_shared_tiles(plan: StreamKPlan) -> go.Figure:
-    """Marks the tiles that stream-K blocks share."""
-    tiles = plan.tile_map
-    numbers = _numbers(tiles)
-    colours = [theme.FAINT, theme.SHADED, theme.ROLE["data_parallel"], theme.ROLE["stream_k"]]
-    traces = [
-        *_grid(tiles, numbers, 2 + (numbers < plan.sk_tiles), colours, "tile"),
-        marks.key("shared by stream-K blocks", theme.ROLE["stream_k"]),
-        marks.key("one data-parallel block each", theme.ROLE["data_parallel"]),
-    ]
-    shared, blocks = counted(plan.sk_tiles, "tile"), counted(plan.sk_num_blocks, "block")
-    title = f"Stream-K shares out the first {shared} of {tiles.tile_count:,}, among {blocks}"
-    return _frame(tiles, traces, title, f"{_describe(tiles)} The numbers are the tiles' places in the walk.")
-
-
-def _numbers(tiles: TileMap) -> Indices:
-    """[tile row, tile column] -> its block in the first K slice."""
-    blocks = count_up(tiles.tile_count, "tiles")
-    numbers = np.empty((tiles.tile_rows, tiles.tile_columns), np.int64)
-    numbers[tiles.position_of(blocks)] = blocks
-    return numbers
+    if fetched[worst] < 1.05 * fetched[best]:
+        title = "At this size the order of the tiles makes little difference to L2"
+    note = f"{_describe(dispatch)} Reuse is the share of their loads that L2 can serve, at best.{remark}"
+    traces, origin = [*sheet.traces, *_keys(dispatch)], dispatch.timeline.origin
+    note += " The orders not in use are modelled." * (origin != "model")
+    return theme.figure(traces, title=title, note=note, height=height, origin=origin, **sheet.layout)
 
 
 def _strides(tiles: TileMap) -> tuple[int, int]:
     return ceil_div(tiles.tile_rows, _MOST_DRAWN), ceil_div(tiles.tile_columns, _MOST_DRAWN)
 
 
-def _describe(tiles: TileMap) -> str:
-    text = (
-        f"C is {tiles.m} × {tiles.n}: {tiles.tile_rows} × {tiles.tile_columns} tiles of "
-        f"{tiles.m_per_block} × {tiles.n_per_block}, in bands m01 = {tiles.m01} tall."
-    )
+def _describe(dispatch: Dispatch) -> str:
+    tiles, timeline = dispatch.tiles, dispatch.timeline
     down, across = _strides(tiles)
-    return text if down * across == 1 else f"{text} One tile of every {down} × {across} is drawn."
+    sentences = [
+        f"C is {tiles.m} × {tiles.n}: {tiles.tile_rows} × {tiles.tile_columns} tiles of "
+        f"{tiles.m_per_block} × {tiles.n_per_block}.",
+        *[f"One tile of every {down} × {across} is drawn."] * (down * across > 1),
+        *[f"Each has a block for each of {tiles.k_batch} K slices, {tiles.tile_count} apart."]
+        * (tiles.grid_size > tiles.tile_count),
+        f"Dispatch {dispatch.number} (of 0 to {timeline.dispatches - 1}) on {counted(timeline.num_cu, 'CU')}.",
+        "A panel is the rows of A, or the columns of B, that one tile needs.",
+        *[f"The {dispatch.dies} XCDs take blocks in turn, and each fetches panels into its own L2."]
+        * (dispatch.dies > 1),
+    ]
+    return " ".join(sentences)
 
 
-def _grid(tiles: TileMap, numbers: Indices, kinds: Indices, colours: list[str], noun: str) -> list[Spec]:
-    """The tiles, numbered if there is room. Kinds from 2 up are coloured, and the others grey."""
-    side = max(numbers.shape)
+def _running_colours(dispatch: Dispatch) -> list[str]:
+    return list(theme.PEERS[: dispatch.dies]) if dispatch.dies > 1 else [theme.OPERAND["C"]]
+
+
+def _keys(dispatch: Dispatch) -> list[Spec]:
+    colours = _running_colours(dispatch)
+    names = [f"XCD {die}" for die in range(len(colours))] if dispatch.dies > 1 else ["running together"]
+    is_shared = dispatch.together.role == ROLES.index("stream_k")
+    return [
+        *[marks.key(name, colour) for name, colour in zip(names, colours, strict=True) if not is_shared.all()],
+        *[marks.key("other dispatches", theme.SHADED)] * (dispatch.timeline.dispatches > 1),
+        *[marks.key("shared by stream-K", theme.ROLE["stream_k"])] * bool(is_shared.any()),
+        marks.key("A read", theme.OPERAND["A"]),
+        marks.key("B read", theme.OPERAND["B"]),
+        *[marks.ring_key("the followed tile")] * bool(dispatch.followed),
+    ]
+
+
+def _add_panel(
+    sheet: marks.Sheet, dispatch: Dispatch, domain: list[float], height: int, caption: str = "", top: float = 1
+) -> None:
+    tiles, is_first = dispatch.tiles, not domain[0]
+    tile_height, tile_width = height / tiles.tile_rows, _PAGE * (domain[1] - domain[0]) / tiles.tile_columns
+    tall, wide = 10 / tile_height, 10 / tile_width  # of the strips for B and A, in tiles
+    traces = [*_grid(dispatch, min(tile_height, tile_width), is_first), *_padding(tiles, is_first)]
+    traces += _strips(dispatch, tall, wide)
+    if dispatch.followed:
+        row, column = dispatch.followed
+        if min(tile_height, tile_width) < _ROOM_TO_LABEL:
+            traces += marks.ring(column, row)
+        else:
+            outline = {"line": {"color": theme.PICKED, "width": 3}, "name": "followed"}
+            traces.append(marks.boxes(column - 0.47, column + 0.47, row - 0.47, row + 0.47, theme.CLEAR, **outline))
+    x = theme.axis("tile column (N)", domain=domain, range=[-0.5 - 1.5 * wide, tiles.tile_columns - 0.5])
+    y = theme.axis("tile row (M)" * is_first, domain=[0, top], range=[tiles.tile_rows - 0.5, -0.5 - 1.5 * tall])
+    x |= theme.ticks(tiles.tile_columns, 8 if caption else 16)
+    sheet.add(traces, x, y | theme.ticks(tiles.tile_rows) | {"showticklabels": is_first}, caption)
+
+
+def _nearest_segments(dispatch: Dispatch) -> Timeline:
+    """For each tile in turn, the first segment in this dispatch, or else in the nearest."""
+    work = dispatch.timeline.where(dispatch.timeline.iterations > 0)
+    order = np.lexsort((work.block, abs(work.block // work.num_cu - dispatch.number), work.tile))
+    return work.where(order[np.diff(work.tile[order], prepend=-1) > 0])
+
+
+def _grid(dispatch: Dispatch, room: float, is_first: bool) -> list[Spec]:
+    """The tiles, numbered with their blocks if there is room."""
+    tiles, nearest = dispatch.tiles, _nearest_segments(dispatch)
+    index = np.zeros((tiles.tile_rows, tiles.tile_columns), np.int64)
+    index[tiles.position_of(count_up(tiles.tile_count, "tiles"))] = np.arange(tiles.tile_count)
+    block, lot = nearest.block[index], nearest.block[index] // nearest.num_cu
+    running = _running_colours(dispatch)
+    kinds = np.where(lot == dispatch.number, _RUNNING + block % dispatch.dies % len(running), _OTHER + lot % 2)
+    kinds[(lot == dispatch.number) & (nearest.role[index] == ROLES.index("stream_k"))] = _SHARED
+    colours = [theme.FAINT, theme.SHADED, theme.ROLE["stream_k"], *running]
+
     down, across = _strides(tiles)
     drawn = np.s_[::down, ::across]
-    row, column = np.arange(tiles.tile_rows)[:, None], np.arange(tiles.tile_columns)[None, :]
+    row, column = np.indices(index.shape)
     hover = marks.hover(
-        noun + " {number}<br>tile ({row}, {column})<br>C from row {top}, column {left}",
-        number=numbers[drawn],
+        "block {block}, in dispatch {lot}<br>tile {tile}, at ({row}, {column})",
+        {"tile_row": "row", "tile_column": "column"},
+        block=block[drawn],
+        lot=lot[drawn],
+        tile=index[drawn],
         row=row[drawn],
         column=column[drawn],
-        top=row[drawn] * tiles.m_per_block,
-        left=column[drawn] * tiles.n_per_block,
     )
     place = {"x0": (across - 1) / 2, "dx": across, "y0": (down - 1) / 2, "dy": down}
-    traces = [marks.cells(kinds[drawn], colours, gap=int(side <= _MOST_OUTLINED), **place, **hover), *_padding(tiles)]
-    if side <= _MOST_LABELLED:
-        size, is_coloured = 12 if side <= 12 else 10 if side <= 16 else 8, kinds >= 2
+    traces = [marks.cells(kinds[drawn], colours, gap=int(room >= _ROOM_TO_OUTLINE), **place, **hover)]
+    is_coloured = kinds >= _SHARED
+    if room >= _ROOM_TO_WALK:
+        traces.append(_walk(dispatch, is_coloured) | {"showlegend": is_first})
+    if room >= _ROOM_TO_LABEL and tiles.tile_count <= 600:
+        size = 12 if room >= 34 else 10 if room >= 26 else 8
         # A disc in the cell's colour keeps the line off each number.
         discs = {"color": [colours[kind] for kind in kinds[is_coloured]], "size": 1.6 * size}
         traces += [
-            *[_walk(tiles, is_coloured)] * (side <= _MOST_WALKED),
-            marks.cell_labels(numbers, is_coloured, theme.INK, size, mode="markers+text", marker=discs),
-            marks.cell_labels(numbers, ~is_coloured, theme.TEXT, size),
+            marks.cell_labels(block, is_coloured, theme.INK, size, mode="markers+text", marker=discs),
+            marks.cell_labels(block, ~is_coloured, theme.TEXT, size),
         ]
     return traces
 
 
-def _walk(tiles: TileMap, wanted: NDArray[np.bool_]) -> Spec:
+def _walk(dispatch: Dispatch, wanted: NDArray[np.bool_]) -> Spec:
     """The path through the wanted tiles. It breaks between bands, or it would cross them all."""
-    rows, columns = replace(tiles, groups=None).position_of(np.arange(tiles.tile_count))
+    tiles = dispatch.ordered(dispatch.tiles.m01, None).tiles if dispatch.tiles.groups else dispatch.tiles
+    rows, columns = tiles.position_of(np.arange(tiles.tile_count))
     new_band = np.flatnonzero(np.diff(rows // tiles.m01)) + 1
     x, y = (np.insert(np.where(wanted[rows, columns], v, np.nan), new_band, np.nan) for v in (columns, rows))
-    return marks.path(x, y, "the walk", line={"color": theme.LINE, "width": 1})
+    return marks.path(x, y, "launch order", line={"color": theme.faded(theme.INK, 0.5), "width": 0.8})
 
 
-def _padding(tiles: TileMap) -> list[Spec]:
+def _padding(tiles: TileMap, is_first: bool) -> list[Spec]:
     """Where the last tiles overhang the matrix."""
     if tiles.m % tiles.m_per_block == 0 and tiles.n % tiles.n_per_block == 0:
         return []
     bottom, right = tiles.m / tiles.m_per_block - 0.5, tiles.n / tiles.n_per_block - 0.5
-    line = {"color": theme.ROLE["padding"], "width": 1.5, "dash": "dot"}
-    return [marks.path([-0.5, right, right], [bottom, bottom, -0.5], "edge of C", line=line)]
+    line = {"color": theme.CONFLICT, "width": 1.5, "dash": "dot"}
+    x, y = [-0.5, right, right], [bottom, bottom, -0.5]
+    return [marks.path(x, y, "edge of C, then padding", line=line, showlegend=is_first)]
 
 
-def _height(tiles: TileMap) -> int:
-    return min(max(44 * tiles.tile_rows, 150), 420)
-
-
-def _width(tiles: TileMap) -> float:
-    """The share of the figure's width that C takes. A few tiles aren't stretched across the page."""
-    return min(max(tiles.tile_columns / 12, 0.25), 1)
-
-
-def _margin(tiles: TileMap) -> tuple[float, float]:
-    """In tiles, about 16 pixels: the thickness of the strips for B, above C, and for A, to its left."""
-    return 16 * tiles.tile_rows / _height(tiles), 16 * tiles.tile_columns / (760 * _width(tiles))
-
-
-def _panels(tiles: TileMap, rows: Indices, columns: Indices) -> list[Spec]:
+def _strips(dispatch: Dispatch, tall: float, wide: float) -> list[Spec]:
     """A's panels to the left of C and B's above it, as when multiplying by hand."""
-    tall, wide = _margin(tiles)
+    tiles = dispatch.tiles
     left, top = (-0.5 - 1.4 * wide, -0.5 - 0.4 * wide), (-0.5 - 1.4 * tall, -0.5 - 0.4 * tall)
-    half = 0.46 if max(tiles.tile_rows, tiles.tile_columns) <= _MOST_LABELLED else 0.5
-    rows, columns = np.unique(rows), np.unique(columns)
+    half = 0.46 if max(tiles.tile_rows, tiles.tile_columns) <= 40 else 0.5
+    rows, columns = map(np.unique, tiles.position_of(dispatch.together.tile))
     return [
         marks.boxes(*left, -0.5, tiles.tile_rows - 0.5, theme.FAINT),
         marks.boxes(-0.5, tiles.tile_columns - 0.5, *top, theme.FAINT),
         marks.boxes(*left, rows - half, rows + half, theme.OPERAND["A"]),
         marks.boxes(columns - half, columns + half, *top, theme.OPERAND["B"]),
-        marks.key("rows of A read", theme.OPERAND["A"]),
-        marks.key("columns of B read", theme.OPERAND["B"]),
     ]
-
-
-def _frame(tiles: TileMap, traces: list[Spec], title: str, note: str) -> go.Figure:
-    tall, wide = _margin(tiles)
-    x = theme.axis("tile column (N)", range=[-0.5 - 1.5 * wide, tiles.tile_columns - 0.5])
-    y = theme.axis("tile row (M)", range=[tiles.tile_rows - 0.5, -0.5 - 1.5 * tall])
-    x |= theme.ticks(tiles.tile_columns) | {"domain": [0, _width(tiles)]}
-    y |= theme.ticks(tiles.tile_rows)
-    return theme.figure(traces, title=title, note=note, height=_height(tiles), xaxis=x, yaxis=y)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,30 @@ def panel_axes(panel: int, x: Spec, y: Spec) -> Spec:
     """The layout entries of a panel."""
     suffix = panel if panel > 1 else ""
     return {f"xaxis{suffix}": x | {"anchor": f"y{suffix}"}, f"yaxis{suffix}": y | {"anchor": f"x{suffix}"}}
+
+
+class Sheet:
+    """Panels, gathered one by one for `theme.figure(sheet.traces, **sheet.layout)`."""
+
+    def __init__(self) -> None:
+        self.traces: list[Spec] = []
+        self.layout: Spec = {"annotations": []}
+        self._panels = 0
+
+    def add(self, traces: Sequence[Spec], x: Spec, y: Spec, caption: str = "") -> None:
+        """Each axis says in its "domain" where the panel lies. Without one, it takes the whole width or height."""
+        self._panels += 1
+        self.traces += [trace | on(self._panels) for trace in traces]
+        self.layout |= panel_axes(self._panels, x, y)
+        if caption:
+            corner = {"x": x.get("domain", [0, 1])[0], "y": y.get("domain", [0, 1])[1]}
+            self.layout["annotations"].append(theme.caption(caption, **corner))
+
+
+def side_by_side(count: int, gap: float) -> list[list[float]]:
+    """The domains of `count` equal panels, side by side."""
+    pitch = (1 + gap) / count
+    return [[panel * pitch, min((panel + 1) * pitch - gap, 1)] for panel in range(count)]
 
 
 def cells(kinds: ArrayLike, colours: Sequence[str], *, gap: int = 1, **more: Any) -> Spec:
@@ -47,6 +71,20 @@ def chequer(owners: Indices) -> Indices:
     across = np.cumsum(np.diff(owners[0], prepend=owners[0, 0]) != 0)
     shades: Indices = (down[:, None] + across) % 2
     return shades
+
+
+def by_wave(owners: Indices, wave_size: int, **more: Any) -> Spec:
+    """Colours each element by its thread's wave, in a chequer of the threads' own pieces."""
+    kinds = owners // wave_size % len(theme.PEERS) * 2 + chequer(owners)
+    colours = [shade for colour in theme.PEERS for shade in (colour, theme.darker(colour))]
+    return cells(kinds.astype(np.int8), colours, gap=0, **more)
+
+
+def wave_keys(waves: int) -> list[Spec]:
+    return [
+        key(f"wave {wave}" + ", …" * (wave + len(theme.PEERS) < waves), colour)
+        for wave, colour in zip(range(waves), theme.PEERS, strict=False)
+    ]
 
 
 def boxes(left: ArrayLike, right: ArrayLike, top: ArrayLike, bottom: ArrayLike, colour: str, **more: Any) -> Spec:
@@ -97,18 +135,36 @@ def points(x: ArrayLike, y: ArrayLike, marker: Spec | None = None, **more: Any) 
     return trace | {"marker": marker or {"opacity": 0}} | _hover_or_skip(more)
 
 
+def ring(x: ArrayLike, y: ArrayLike) -> list[Spec]:
+    """Marks the followed element. A white edge keeps the ring clear of whatever lies under it."""
+    return [points(x, y, _ring("#FFFFFF", 6)), points(x, y, _ring(theme.PICKED, 3), name="followed")]
+
+
+def ring_key(name: str = "the followed element") -> Spec:
+    return key(name, theme.PICKED) | {"marker": _ring(theme.PICKED, 2) | {"size": 10}}
+
+
+def _ring(colour: str, width: int) -> Spec:
+    return {"symbol": "circle-open", "size": 17, "color": colour, "line": {"width": width}}
+
+
 def key(name: str, colour: str) -> Spec:
     """An entry in the legend."""
     marker = {"symbol": "square", "size": 12, "color": colour}
     return {"type": "scatter", "mode": "markers", "x": [None], "y": [None], "marker": marker, "name": name}
 
 
-def hover(template: str, **columns: ArrayLike) -> Spec:
-    """Hover text in which {name} stands for that column's value at the point."""
+def hover(template: str, picks: Mapping[str, str] | None = None, **columns: ArrayLike) -> Spec:
+    """Hover text in which {name} stands for that column's value at the point.
+
+    `picks` says what a click on the point selects: for each of its keys, the value of a column, of "x" or of "y".
+    """
+    sources = {name: index for index, name in enumerate(columns)}
     fields = {name: f"%{{customdata[{i}]}}" for i, name in enumerate(columns)}
     return {
         "customdata": np.stack(np.broadcast_arrays(*columns.values()), axis=-1),
         "hovertemplate": template.format(**fields) + "<extra></extra>",
+        "meta": {"picks": {name: sources.get(source, source) for name, source in (picks or {}).items()}},
     }
 
 

@@ -2,15 +2,25 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 from ckwork.config.config import Config
 from ckwork.config.retarget import for_family
 from ckwork.config.rules import require_legal
-from ckwork.errors import BadType
+from ckwork.errors import BadType, whole_number
 from ckwork.hardware.targets import Target, target
-from ckwork.model.tile_map import TileMap
+from ckwork.model.coalescing import TYPICAL_LENGTH
+from ckwork.model.journey import Element
+from ckwork.model.scenario import Scenario
+from ckwork.model.schedule import Timeline
+from ckwork.runtime.emulator.recording import Accesses
 from ckwork.runtime.record import Run
+from ckwork.runtime.trace import Trace
+from ckwork.views import traced
+
+Launch = Run | Scenario  # a Scenario is the workbench's: a launch that hasn't happened
+Kernel = Config | Launch
 
 _TYPICAL_ARCH = {"mfma": "gfx942", "wmma": "gfx1100", "mma": "sm_90", "wgmma": "sm_90"}
 
@@ -19,22 +29,46 @@ def refuse(view: str, subject: Any, wanted: str) -> BadType:
     return BadType(f"The subject of {view} must be {wanted}, not {type(subject).__name__}.")
 
 
-def tiles_of(run: Run) -> TileMap:
-    config = run.config
-    k_batch = run.k_batch if config.variant == "split_k" else None
-    return TileMap(run.m, run.n, config.m_per_block, config.n_per_block, config.m01, k_batch, config.groups)
+def scenario_of(launch: Launch) -> Scenario:
+    if isinstance(launch, Scenario):
+        return launch
+    same = ("config", "m", "n", "k", "num_cu", "occupancy", "k_batch", "plan")
+    return Scenario(gpu=target(launch.arch), **{name: getattr(launch, name) for name in same})
 
 
-def remark_on_blocks(run: Run) -> str:
-    if run.config.mainloop != "hopper" or run.config.variant != "multiple_d":
+def trace_of(subject: object) -> Trace | None:
+    """An empty product leaves nothing to draw in its trace."""
+    is_traced = isinstance(subject, Run) and subject.trace and len(subject.trace.entries) and subject.k
+    return subject.trace if isinstance(subject, Run) and is_traced else None
+
+
+def timeline_of(launch: Launch) -> Timeline:
+    """From the trace if there is one, and otherwise from the model."""
+    scenario, trace = scenario_of(launch), trace_of(launch)
+    return traced.timeline(trace, scenario) if trace else scenario.timeline
+
+
+def accesses_of(subject: Kernel, gpu: Target) -> Accesses | None:
+    """What the emulator recorded, if that was on this GPU."""
+    trace = trace_of(subject)
+    return trace.accesses if trace and isinstance(subject, Run) and subject.arch == gpu.name else None
+
+
+def sizes_of(subject: Kernel) -> dict[str, int]:
+    """M, N and K. A Config has no problem, so it gets a typical one."""
+    return {name: max(getattr(subject, name.lower(), TYPICAL_LENGTH), 1) for name in "MNK"}
+
+
+def remark_on_blocks(config: Config) -> str:
+    if config.mainloop != "hopper":
         return ""
-    return " The Hopper loop's blocks are persistent: each block here is one turn of the block on that CU."
+    return "The Hopper loop's blocks are persistent: each block here is one turn of the block on that CU."
 
 
-def kernel_of(view: str, subject: Config | Run, arch: str | None) -> tuple[Config, Target]:
+def kernel_of(view: str, subject: Kernel, arch: str | None) -> tuple[Config, Target]:
     """A config that keeps the rules, and its GPU. On another family of GPUs it is retargeted, as in gemm."""
-    if isinstance(subject, Run):
-        config, own_arch = subject.config, subject.arch
+    if isinstance(subject, Run | Scenario):
+        config, own_arch = subject.config, scenario_of(subject).gpu.name
     elif isinstance(subject, Config):
         config, own_arch = subject, _TYPICAL_ARCH[subject.instruction]
     else:
@@ -43,3 +77,16 @@ def kernel_of(view: str, subject: Config | Run, arch: str | None) -> tuple[Confi
     config = for_family(config, gpu)
     require_legal(config, gpu)
     return config, gpu
+
+
+def element_of(follow: Sequence[int] | None, sizes: Sequence[int | None] = (None, None, None)) -> Element | None:
+    """`follow`, checked against those of M, N and K that are known."""
+    if follow is None:
+        return None
+    if not isinstance(follow, Sequence) or len(follow) != 3:
+        raise BadType(f"follow must be (row, column, k), for the product A[row, k] × B[k, column], not {follow!r}.")
+    checked = (
+        whole_number(f"follow's {name}", value, 0, size and size - 1)
+        for name, value, size in zip(Element._fields, follow, sizes, strict=True)
+    )
+    return Element(*checked)

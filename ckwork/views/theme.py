@@ -15,8 +15,8 @@ import plotly.graph_objects as go
 
 Spec = dict[str, Any]  # a trace, an axis or an annotation, as plotly's JSON has it
 
-OPERAND = {"A": "#E69F00", "B": "#56B4E9", "C": "#2BB58E"}
-PICKED = "#7A2BE2"  # the one thread that a picture follows
+OPERAND = {"A": "#E69F00", "B": "#56B4E9", "C": "#2BB58E", "D": "#DDB48C"}
+PICKED = "#9747FF"  # the one thread, lane, tile or element that a picture follows
 SERVED, CONFLICT = "#9FD3C7", "#EE6A45"
 ROLE = {
     "data_parallel": "#7F9CDB",
@@ -26,7 +26,7 @@ ROLE = {
     "padding": "#8A8F98",
 }
 # Tells peers apart: the dies of a GPU, or the waves of a block.
-PEERS = ("#77AADD", "#EEDD88", "#FFAABB", "#AAAA00", "#99DDFF", "#DDB48C", "#C3A6E0", "#CCCCCC")
+PEERS = ("#77AADD", "#EEDD88", "#FFAABB", "#AAAA00", "#99DDFF", "#DDB48C", "#C3A6E0", "#8FD6B4")
 
 TEXT = "#7B808A"
 INK = "#16181D"  # text on any of the colours above
@@ -69,6 +69,8 @@ def figure(
             "x": 0,
             "y": -48 / height,
             "yanchor": "top",
+            "traceorder": "grouped",  # entries then flow like words, and don't all take the widest one's room
+            "tracegroupgap": 0,
             "itemclick": False,
             "itemdoubleclick": False,
         },
@@ -76,7 +78,8 @@ def figure(
         "hoverlabel": {"bgcolor": "#2B2F36", "bordercolor": TEXT, "font": {"color": "#FFFFFF"}},
         "modebar": {"bgcolor": CLEAR, "color": TEXT, "activecolor": TEXT},
     }
-    return go.Figure({"data": list(traces), "layout": frame | layout})
+    data = [{"legendgroup": trace.get("name")} | trace for trace in traces]
+    return go.Figure({"data": data, "layout": frame | layout})
 
 
 def notice(title: str, note: str) -> go.Figure:
@@ -87,6 +90,20 @@ def notice(title: str, note: str) -> go.Figure:
     return drawn.update_layout(height=120, margin={"t": 100, "b": 0}, title=words)
 
 
+def narrowed(drawn: go.Figure, share: float) -> go.Figure:
+    """Wraps a figure's words again, in place, for a page `share` times as wide as a notebook's."""
+    title, head = drawn.layout.title, drawn.layout.margin.t
+    old = title.text.split("<br>"), title.subtitle.text.split("<br>")
+    title_lines, note_lines = (
+        _lines(html.unescape(" ".join(lines)), int(columns * share))
+        for lines, columns in zip(old, (_TITLE_COLUMNS, _NOTE_COLUMNS), strict=True)
+    )
+    growth = _TITLE_LINE * (len(title_lines) - len(old[0])) + _NOTE_LINE * (len(note_lines) - len(old[1]))
+    height = drawn.layout.height + growth
+    words = {"text": "<br>".join(title_lines), "subtitle": {"text": "<br>".join(note_lines)}, "y": 1 - 24 / height}
+    return drawn.update_layout(title=words, height=height, margin={"t": head + growth})
+
+
 def axis(title: str = "", **more: Any) -> Spec:
     plain = {"showgrid": False, "zeroline": False, "ticks": "", "ticklabelstandoff": 3, "tickfont": {"size": 11}}
     return plain | {"title": {"text": title, "font": {"size": 12}, "standoff": 6}} | more
@@ -95,7 +112,8 @@ def axis(title: str = "", **more: Any) -> Spec:
 def caption(text: str, *, x: float, y: float) -> Spec:
     """A heading for one panel, standing on the point (x, y) of the plot area."""
     place = {"x": x, "y": y, "xref": "paper", "yref": "paper", "xanchor": "left", "yanchor": "bottom"}
-    return place | {"text": html.escape(text, quote=False), "showarrow": False, "font": {"size": 12}}
+    lines = html.escape(text, quote=False).replace("\n", "<br>")
+    return place | {"text": lines, "align": "left", "showarrow": False, "font": {"size": 12}}
 
 
 def ticks(count: int, most: int = 16) -> Spec:
@@ -107,6 +125,15 @@ def ticks(count: int, most: int = 16) -> Spec:
 def darker(colour: str) -> str:
     """A second shade of "#RRGGBB"."""
     return "#" + bytes(round(channel * 0.84) for channel in bytes.fromhex(colour[1:])).hex()
+
+
+def faded(colour: str, opacity: float) -> str:
+    """A see-through "#RRGGBB"."""
+    return "rgba({},{},{},{})".format(*bytes.fromhex(colour[1:]), opacity)
+
+
+def percent(share: float) -> str:
+    return f"{share:.1%}".replace(".0%", "%")
 
 
 def counted(count: int, noun: str) -> str:

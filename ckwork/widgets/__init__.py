@@ -5,5 +5,17 @@ A widget's `figure` is the picture now shown, and `controls[name].value` moves a
 
 from ckwork.widgets._grid import schedule, tile_map
 from ckwork.widgets._kernel import c_shuffle, lds
+from ckwork.widgets._single import block_copy, dequantisation, matrix_instruction, pipeline
+from ckwork.widgets._workbench import workbench
 
-__all__ = ["c_shuffle", "lds", "schedule", "tile_map"]
+__all__ = [
+    "block_copy",
+    "c_shuffle",
+    "dequantisation",
+    "lds",
+    "matrix_instruction",
+    "pipeline",
+    "schedule",
+    "tile_map",
+    "workbench",
+]

@@ -44,7 +44,7 @@ def tile_map(subject: TileMap | StreamKPlan | Run | None = None, *, num_cu: int 
     elif isinstance(subject, StreamKPlan):
         tiles, own_cus = subject.tile_map, subject.num_cu
     elif isinstance(subject, Run):
-        tiles, own_cus = subjects.tiles_of(subject), subject.num_cu
+        tiles, own_cus = subjects.scenario_of(subject).tiles, subject.num_cu
     else:
         raise subjects.refuse("tile_map", subject, "a ck.tile_map, a ck.stream_k_plan or a Run")
     dispatches = index_slider("dispatch", "Which blocks run together: the first num_cu, the next, ...")

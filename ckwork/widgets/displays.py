@@ -17,7 +17,7 @@ from ckwork.hardware.targets import target
 from ckwork.model.stream_k import StreamKPlan
 from ckwork.model.tile_map import TileMap
 from ckwork.runtime.record import Run
-from ckwork.views import _instruction, _lds, theme
+from ckwork.views import _lds, theme
 from ckwork.widgets.plot import Plot
 
 Drawing = Callable[[], go.Figure]
@@ -59,7 +59,7 @@ def bank_conflicts(access: BankConflicts) -> ipywidgets.Widget:
 
 
 def matrix_instruction(instruction: MatrixInstruction) -> ipywidgets.Widget:
-    return _plot(partial(_instruction.draw, instruction))
+    return _plot(partial(views.matrix_instruction, instruction))
 
 
 def _words(heading: str, lines: list[str]) -> ipywidgets.Widget:

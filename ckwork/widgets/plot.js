@@ -1,6 +1,7 @@
 // Draws the figure in the model's `spec` with the page's one copy of plotly.js. See plot.py.
 
 const PATIENCE_MS = 60000;
+const NARROWEST = 600; // pixels. With less room, a figure is laid out this wide and then shrunk.
 
 // The library and the plots reach the page in no fixed order, above all after a reload.
 function library() {
@@ -11,9 +12,17 @@ function library() {
   });
 }
 
+// What a clicked point selects: its trace names, for each thing, the coordinate or the column that holds it.
+function picked(point) {
+  const sources = Object.entries(point.data.meta?.picks ?? {});
+  const value = (source) => Math.round(Number(typeof source === "string" ? point[source] : point.customdata[source]));
+  return Object.fromEntries(sources.map(([name, source]) => [name, value(source)]).filter(([, number]) => number >= 0));
+}
+
 function render({ model, el }) {
   const graph = document.createElement("div");
   el.classList.add("ckwork-plot");
+  el.classList.toggle("ckwork-pickable", model.get("is_pickable"));
   el.append(graph);
 
   let plotly = null;
@@ -32,8 +41,18 @@ function render({ model, el }) {
       stale = false;
       drawnWidth = width;
       const { data, layout } = JSON.parse(model.get("spec"));
-      plotly.react(graph, data, { ...layout, width }, { displaylogo: false });
+      const isFirst = !graph.on;
+      const scale = Math.min(1, width / NARROWEST);
+      graph.style.transform = scale < 1 ? `scale(${scale})` : "";
+      el.style.height = `${layout.height * scale}px`;
+      plotly.react(graph, data, { ...layout, width: width / scale }, { displaylogo: false });
+      if (isFirst && model.get("is_pickable")) graph.on("plotly_click", clicked);
     });
+  }
+
+  function clicked({ points: [point] }) {
+    const selection = picked(point);
+    if (Object.keys(selection).length) model.send(selection);
   }
 
   function changed() {

@@ -6,6 +6,7 @@ library, and each Plot holds only its figure. Both live in the kernel, so a relo
 
 from __future__ import annotations
 
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import ClassVar
 
@@ -38,16 +39,19 @@ class _Library(anywidget.AnyWidget):  # type: ignore[misc, unused-ignore]
 
 
 class Plot(anywidget.AnyWidget):  # type: ignore[misc, unused-ignore]
-    """Shows one figure at a time."""
+    """Shows one figure at a time. A click calls `on_pick` with what the point picks, as `marks.hover` describes."""
 
     _esm = (_HERE / "plot.js").read_text(encoding="utf-8")
     _css = (_HERE / "plot.css").read_text(encoding="utf-8")
     spec = traitlets.Unicode().tag(sync=True)
+    is_pickable = traitlets.Bool().tag(sync=True)
 
-    def __init__(self, figure: go.Figure) -> None:
+    def __init__(self, figure: go.Figure, on_pick: Callable[[Mapping[str, int]], None] | None = None) -> None:
         _Library.send_once()
-        super().__init__(spec=figure.to_json(validate=False))
+        super().__init__(spec=figure.to_json(validate=False), is_pickable=on_pick is not None)
         self.figure = figure
+        if on_pick:
+            self.on_msg(lambda _widget, picked, _buffers: on_pick(picked))
 
     def show(self, figure: go.Figure) -> None:
         self.spec = figure.to_json(validate=False)

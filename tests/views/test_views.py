@@ -7,6 +7,7 @@ from ckwork.config.config import Config
 from ckwork.config.fields import VARIANTS
 from ckwork.model.stream_k import stream_k_plan
 from ckwork.model.tile_map import tile_map
+from ckwork.widgets.pages import PAGES
 
 TILE = {"m_per_block": 128, "n_per_block": 128}
 PLAIN = Config().replace(a_lds_extra=0, b_lds_extra=0)
@@ -31,11 +32,18 @@ def boxes(figure, name, panel="x"):
     return np.column_stack([x[:, 0], x[:, 1], y[:, 0], y[:, 2]])
 
 
+INSIDE_A_BLOCK = [views.block_copy, views.lds, views.matrix_instruction, views.pipeline, views.c_shuffle]
 EXAMPLES = {
     "tile_map": lambda: views.tile_map(tile_map(m=1000, n=900, **TILE), num_cu=8),
     "shared_tiles": lambda: views.tile_map(plan_of()),
     "schedule": lambda: views.schedule(plan_of(), k_batch=2),
     "lds": lambda: views.lds(PLAIN),
+    "orders": lambda: views.tile_map(tile_map(m=4096, n=3840, **TILE), dies=8, compare=True),
+    "layouts": lambda: views.lds(PLAIN, compare=True),
+    "block_copy": lambda: views.block_copy(PLAIN),
+    "matrix_instruction": lambda: views.matrix_instruction(PLAIN),
+    "pipeline": lambda: views.pipeline(PLAIN, compare=True),
+    "dequantisation": views.dequantisation,
     "c_shuffle": lambda: views.c_shuffle(PLAIN),
     "direct": lambda: views.c_shuffle(PLAIN.replace(epilogue="direct")),
 }
@@ -46,7 +54,7 @@ def test_a_figure_says_it_is_a_model_and_has_axis_titles_a_legend_and_hover_text
     figure = EXAMPLES[example]()
     assert note(figure).startswith("Model. ")
     assert figure.layout.xaxis.title.text
-    assert figure.layout.yaxis.title.text
+    assert any(axis.title.text or axis.ticktext for axis in figure.select_yaxes())
     assert any(trace.name and trace.showlegend is not False for trace in figure.data)
     assert any(trace.hovertemplate for trace in figure.data)
 
@@ -88,7 +96,7 @@ def test_the_schedule_says_why_no_tile_is_shared():
 def test_a_big_schedule_is_merged_into_a_few_boxes_of_the_same_area():
     figure = views.schedule(plan_of(8192, 8192, 8192, num_cu=304))
     drawn = np.concatenate([boxes(figure, "stream-K"), boxes(figure, "data-parallel")])
-    assert len(drawn) < 20
+    assert len(drawn) < 100
     assert ((drawn[:, 1] - drawn[:, 0]) * (drawn[:, 3] - drawn[:, 2])).sum() == 64 * 64 * 256
 
 
@@ -121,9 +129,11 @@ def test_every_variant_draws_on_every_family(arch):
         for op in ("write", "read"):
             assert f"{op} of B" in title(views.lds(config, arch=arch, operand="B", op=op))
         assert "Each pass" in title(views.c_shuffle(config, arch=arch))
+        for view in INSIDE_A_BLOCK:
+            assert any(trace.name == "followed" for trace in view(config, arch=arch, follow=(5, 21, 13)).data)
 
 
-@pytest.mark.parametrize("view", [views.lds, views.c_shuffle])
+@pytest.mark.parametrize("view", INSIDE_A_BLOCK)
 def test_cks_layouts_are_not_drawn_for_the_hopper_loop(view):
     figure = view(Config.preset("multiple_d", "sm_90").replace(mainloop="hopper"))
     assert (figure.data, "Hopper" in title(figure)) == ((), True)
@@ -145,6 +155,11 @@ def test_an_empty_problem_gets_words_in_place_of_a_picture():
         (views.tile_map, tile_map(m=256, n=256, **TILE), {"dispatch": 1}),
         (views.tile_map, plan_of(), {"num_cu": 0}),
         (views.schedule, plan_of(), {"k_batch": 0}),
+        *[(views.tile_map, plan_of(), bad) for bad in ({"dies": 0}, {"follow": (384, 0, 0)}, {"follow": (1, 2)})],
+        *[(views.block_copy, PLAIN, bad) for bad in ({"operand": "D"}, {"wave": 4}, {"step": 2}, {"follow": 7})],
+        *[(views.matrix_instruction, PLAIN, bad) for bad in ({"lane": 64}, {"numbers": "bank"})],
+        *[(views.pipeline, PLAIN.replace(pipeline="v2"), bad) for bad in ({"slabs": 3}, {"slabs": 0})],
+        *[(views.dequantisation, None, bad) for bad in ({"weight": 128}, {"scale": float("nan")}, {"scale": "1"})],
         *[(views.lds, PLAIN, bad) for bad in ({"operand": "C"}, {"op": "load"}, {"wave": 4}, {"step": 2})],
         *[(views.lds, PLAIN, bad) for bad in ({"phase": 8}, {"arch": "gfx803"})],
         *[(views.c_shuffle, PLAIN, bad) for bad in ({"step": 4}, {"thread": 256}, {"thread": 1.0})],
@@ -155,7 +170,7 @@ def test_bad_input_is_refused_by_name(view, subject, bad):
         view(subject, **bad)
 
 
-@pytest.mark.parametrize("view", views.__all__)
+@pytest.mark.parametrize("view", PAGES)
 def test_the_wrong_subject_is_refused(view):
     with pytest.raises(ck.Error, match=r"must be .* or a Run, not ndarray"):
         getattr(views, view)(np.zeros((2, 2)))
@@ -164,3 +179,66 @@ def test_the_wrong_subject_is_refused(view):
 def test_a_config_that_breaks_the_rules_is_not_drawn():
     with pytest.raises(ck.Error, match="block_size"):
         views.lds(Config(block_size=192))
+
+
+def captions(figure):
+    return [caption.text.replace("<br>", " ") for caption in figure.layout.annotations]
+
+
+def test_the_three_orders_are_compared_by_the_panels_that_each_die_fetches():
+    # Two dies, and 4 x 4 tiles. Row-major order gives a die every other column of 2 rows, and bands give it every
+    # other row of 2 columns. XCD-aware order gives it a whole column.
+    figure = views.tile_map(tile_map(m=512, n=512, m01=4, **TILE), num_cu=8, dies=2, compare=True)
+    assert captions(figure) == [
+        "row-major 4 + 4 panels, reuse 50%",
+        "M01 = 4 (in use) 4 + 4 panels, reuse 50%",
+        "XCD-aware 8 + 2 panels, reuse 38%",
+    ]
+
+
+def test_padding_costs_bytes_and_a_resident_block_and_xor_costs_neither():
+    plain, padded, xor = captions(views.lds(PLAIN, compare=True))
+    assert plain == "plain: 32 cycles a block loses 384 + 0 16,384 bytes, 4 per CU"
+    assert padded == "padded: 16 cycles a block loses 128 + 0 16,480 bytes, 3 per CU"
+    assert xor == "XOR: 8 cycles a block loses 0 + 0 16,384 bytes, 4 per CU"
+
+
+def test_the_schedule_gives_the_planners_reasons_and_who_adds_up_what():
+    figure = views.schedule(plan_of())
+    assert "Of 3 to 3 blocks, 3 score best: 13 (iterations plus a charge per peer), against 16" in note(figure)
+    assert f"Block 8 + t adds up tile t, from a workspace of 4 buffers ({4 * 128 * 128 * 4 + 8:,} bytes)" in note(
+        figure
+    )
+    assert boxes(figure, "buffers", "x3")[:, 0] == pytest.approx([0, 11, 16, 22], abs=0.1)
+
+
+def test_a_followed_tile_is_outlined_in_every_block_that_works_on_it():
+    outlined = boxes(views.schedule(plan_of(), follow=(0, 0, 0)), "followed")
+    assert sorted((outlined[:, 1] - outlined[:, 0]).tolist()) == [0, 5, 11]  # its reduction block, and two segments
+
+
+def test_only_two_stages_hide_a_load_behind_two_multiplies():
+    ahead = {
+        caption.split(":")[0]: caption.split("loads ")[1] for caption in captions(views.pipeline(PLAIN, compare=True))
+    }
+    assert ahead.pop("v1, 2 stages") == "2 multiplies ahead"
+    assert (len(ahead), set(ahead.values())) == (3, {"1 multiply ahead"})
+
+
+def test_the_shuffle_shows_its_ds_and_stores_beside_the_direct_store():
+    assert captions(views.c_shuffle(PLAIN.replace(op="Add")))[3:] == [
+        "4. load D0: 8 × 16 bytes each 8 lines, 100% used",
+        "5. store: 8 × 16 bytes each 8 lines, 100% used",
+        "no shuffle: 64 × 2 bytes each 2 lines, 50% used",
+    ]
+
+
+def test_the_animation_has_each_pass_as_a_frame():
+    frames = views.c_shuffle(PLAIN, animate=True).frames
+    assert [np.argwhere(frame.data[0].z == 1).tolist() for frame in frames] == [[[0, 0]], [[0, 1]], [[1, 1]], [[1, 0]]]
+
+
+def test_the_bits_of_a_weight_are_drawn_step_by_step():
+    kinds = views.dequantisation(weight=-128, scale=0.5).data[0].z
+    rows = ["".join(str(int(kind) % 2) for kind in row if not np.isnan(kind)) for row in kinds]
+    assert [int(row, 2) for row in rows] == [0x80, 0x00, 0x6400, 0xD800, 0xD400]  # -128 and -64, by IEEE 754

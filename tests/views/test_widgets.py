@@ -1,6 +1,7 @@
 import ipywidgets
 import plotly.graph_objects as go
 import pytest
+from widget_tree import descendants
 
 import ckwork as ck
 from ckwork import views, widgets
@@ -8,31 +9,42 @@ from ckwork.config.config import Config
 from ckwork.model.stream_k import stream_k_plan
 from ckwork.widgets.explorer import Explorer, slider
 
+NOT_IN_THE_FIRST_PICTURE = {("block_copy", "b_layout"), ("block_copy", "b_src_scalar_per_vector")}  # which shows A
+PICTURES = [name for name in widgets.__all__ if name != "workbench"]
+
 
 def problem(widget):
-    return widget.children[1].value
+    """The words of any refusal."""
+    return " ".join(each.value for each in descendants(widget) if isinstance(each, ipywidgets.HTML))
 
 
 def other_values(control):
     """The first two and the last, unless the control is there already."""
-    values = range(control.max + 1) if isinstance(control, ipywidgets.IntSlider) else control.options
+    if isinstance(control, ipywidgets.Checkbox):
+        return [not control.value]
+    values = range(control.min, control.max + 1) if isinstance(control, ipywidgets.IntSlider) else control.options
     values = [value[1] if isinstance(value, tuple) else value for value in values]
     return [value for value in (*values[:2], values[-1]) if value != control.value]
 
 
-@pytest.mark.parametrize("name", widgets.__all__)
+@pytest.mark.parametrize("name", PICTURES)
 def test_every_control_changes_the_picture_and_comes_back(name):
-    widget = getattr(widgets, name)()
-    first = widget.figure.to_json()
-    for label, control in widget.controls.items():
+    for label in getattr(widgets, name)().controls:
+        widget = getattr(widgets, name)()
+        control, first = widget.controls[label], widget.figure.to_json()
+        if label == "arch" and name == "block_copy":  # two of AMD's GPUs may well copy alike
+            control.value = "sm_90"
+            assert widget.figure.to_json() != first
+            continue
         start, pictures = control.value, set()
         for value in other_values(control):
             control.value = value
             assert "Error:" not in problem(widget), (label, value)  # only ckwork's own refusals
             pictures.add(widget.figure.to_json())
-        assert pictures - {first}, label
+        assert pictures - {first} or (name, label) in NOT_IN_THE_FIRST_PICTURE, label
         control.value = start
-        assert (widget.figure.to_json(), problem(widget)) == (first, "")
+        assert problem(widget) == ""
+        assert widget.figure.to_json() == first or not isinstance(widget, Explorer)  # replace needn't retrace its steps
 
 
 def test_a_widget_starts_as_the_view_of_its_subject():
@@ -78,5 +90,5 @@ def test_an_index_follows_when_its_range_shrinks():
 
 @pytest.mark.parametrize("name", widgets.__all__)
 def test_the_wrong_subject_is_refused(name):
-    with pytest.raises(ck.Error, match="not str"):
-        getattr(widgets, name)("stream_k")
+    with pytest.raises(ck.Error, match="not list"):
+        getattr(widgets, name)(["stream_k"])

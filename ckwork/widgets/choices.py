@@ -1,0 +1,144 @@
+"""What the workbench's user has chosen: a kernel, a GPU and a problem. They need not fit together."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+from ckwork.config.config import Config
+from ckwork.config.instruction import step_of
+from ckwork.config.presets import preset
+from ckwork.config.retarget import for_family, is_native, runnable
+from ckwork.config.rules import violations
+from ckwork.errors import BadValue, Error, one_of, whole_number
+from ckwork.hardware.targets import Target, target
+from ckwork.model.explain import target_for
+from ckwork.model.residency import resident_blocks
+from ckwork.model.scenario import Scenario
+from ckwork.model.stream_k import MOST_CUS, MOST_OCCUPANCY
+from ckwork.model.stream_k_planners import PLANNERS
+from ckwork.runtime.device import choose_device
+from ckwork.runtime.record import Run
+
+LARGEST_SIZE = 2**24
+# One control may stand for a field of A and the same field of B.
+PAIRS = {"dtype": ("a_dtype", "b_dtype"), "lds_extra": ("a_lds_extra", "b_lds_extra")}
+
+_MOST_BLOCKS = 200_000  # more would take seconds to draw
+
+
+@dataclass(frozen=True, kw_only=True)
+class Choices:
+    """The names are those of `ck.run`'s arguments. The default problem leaves an MI300X's last wave mostly empty."""
+
+    config: Config
+    arch: str
+    num_cu: int
+    m: int = 4096
+    n: int = 3840
+    k: int = 512
+    occupancy: int | None = None
+    k_batch: int = 2
+    planner: str = "ck"
+    sk_blocks: int | None = None
+
+    @staticmethod
+    def at_first(variant: str = "stream_k") -> Choices:
+        """On the GPU where `ck.gemm` would run."""
+        try:
+            device = choose_device()
+        except Error:  # the pictures need none, and Run will say what is wrong
+            return Choices(config=preset(variant), arch="gfx942", num_cu=target("gfx942").num_cu)
+        gpu = device.target
+        return Choices(config=preset(variant, gpu), arch=gpu.name, num_cu=getattr(device, "num_cu", gpu.num_cu))
+
+    @staticmethod
+    def of_run(run: Run) -> Choices:
+        same = {name: getattr(run, name) for name in ("config", "arch", "num_cu", "m", "n", "k", "occupancy")}
+        if run.config.variant == "split_k":
+            same["k_batch"] = run.k_batch
+        if run.plan:
+            is_set = run.plan.outcome == "override"
+            same |= {"planner": run.plan.planner, "sk_blocks": run.plan.sk_num_blocks if is_set else None}
+        return Choices(**same)
+
+    @property
+    def gpu(self) -> Target:
+        return target(self.arch)
+
+    @property
+    def slices(self) -> int:
+        return self.k_batch if self.config.variant == "split_k" else 1
+
+    def value_of(self, name: str) -> Any:
+        return getattr(self if name in _OWN else self.config, PAIRS.get(name, [name])[0])
+
+    def changed(self, **changes: Any) -> Choices:
+        """With these arguments of the call and fields of the config, and whatever has to follow them."""
+        new = self
+        if "config" in changes:
+            new = new._with_config(changes.pop("config"))
+        if "arch" in changes:
+            new = new._on(target(changes.pop("arch")))
+        if "variant" in changes:
+            new = new._as_variant(changes.pop("variant"))
+        own = {name: _OWN[name](name, value) for name, value in changes.items() if name in _OWN}
+        of_config = {
+            field: value for name, value in changes.items() if name not in _OWN for field in PAIRS.get(name, [name])
+        }
+        return replace(new, config=new.config.replace(**of_config) if of_config else new.config, **own)
+
+    def _with_config(self, config: Config) -> Choices:
+        """A config moves the workbench to a GPU that runs it as it is."""
+        home = self if is_native(config, self.gpu) else self._on(target_for(config, None))
+        return replace(home, config=for_family(config, home.gpu))
+
+    def _on(self, gpu: Target) -> Choices:
+        old, config = self.gpu, for_family(self.config, gpu)
+        if self.config == preset(config.variant, old):
+            config = preset(config.variant, gpu)
+        elif config.mainloop == "portable" and not step_of(config, gpu):
+            config = config.replace(k_per_instruction=None)
+        num_cu = gpu.num_cu if self.num_cu == old.num_cu else self.num_cu
+        return replace(self, config=config, arch=gpu.name, num_cu=num_cu, sk_blocks=None)
+
+    def _as_variant(self, variant: str) -> Choices:
+        """It keeps the user's other changes if it can."""
+        config = self.config.replace(variant=variant)
+        if self.config == preset(self.config.variant, self.gpu) or any(violations(config, self.gpu)):
+            config = preset(variant, self.gpu)
+        return replace(self, config=config)
+
+    def scenario(self) -> Scenario:
+        """Raises what `ck.run` would, if these choices don't fit together."""
+        sizes = [_OWN[name](name, getattr(self, name)) for name in "mnk"]
+        config = runnable(self.config, self.gpu, (self.m, self.n, self.k), self.slices)
+        scenario = Scenario(
+            config=config,
+            gpu=self.gpu,
+            **dict(zip("mnk", sizes, strict=True)),
+            num_cu=self.num_cu,
+            occupancy=self.occupancy or resident_blocks(config, self.gpu),
+            k_batch=self.k_batch,
+        )
+        if (blocks := scenario.tiles.tile_count * self.k_batch) > _MOST_BLOCKS:
+            raise BadValue(
+                f"m, n and k_batch make {blocks:,} blocks, and the workbench draws up to {_MOST_BLOCKS:,}. "
+                "Choose a smaller m or n, or a larger tile."
+            )
+        if config.variant != "stream_k":
+            return scenario
+        return replace(scenario, plan=scenario.planned(self.planner, self.sk_blocks))
+
+
+def _size(name: str, value: Any) -> int:
+    return whole_number(name, value, 1, LARGEST_SIZE)
+
+
+_OWN: dict[str, Any] = {field.name: None for field in fields(Choices)} | {
+    **dict.fromkeys(("m", "n", "k", "k_batch"), _size),
+    "num_cu": lambda name, value: whole_number(name, value, 1, MOST_CUS),
+    "occupancy": lambda name, value: None if value is None else whole_number(name, value, 1, MOST_OCCUPANCY),
+    "sk_blocks": lambda name, value: None if value is None else whole_number(name, value, 0),
+    "planner": lambda name, value: one_of(name, value, PLANNERS),
+}

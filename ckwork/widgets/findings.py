@@ -1,0 +1,58 @@
+"""What is wrong or slow about the current choices, each with a button that mends it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from html import escape
+
+import ipywidgets
+
+from ckwork.config.rules import Finding
+from ckwork.config.rules.finding import as_keywords
+from ckwork.widgets.page_view import Act
+from ckwork.widgets.panel import PLAIN_TEXT
+from ckwork.widgets.state import State
+
+
+class Findings(ipywidgets.VBox):  # type: ignore[misc]
+    def __init__(self, state: State, act: Act) -> None:
+        super().__init__()
+        self._state, self._act = state, act
+        self._shown: tuple[list[Finding], bool] = [], False
+        self._made: list[ipywidgets.Widget] = []
+
+    def show(self, findings: Sequence[Finding]) -> None:
+        can_undo = self._state.wanted != self._state.shown.choices
+        if (list(findings), can_undo) == self._shown:
+            return
+        old, self._made, self._shown = self._made, [], (list(findings), can_undo)
+        rows = [self._finding(finding) for finding in findings]
+        if can_undo and any(finding.severity == "error" for finding in findings):
+            words = "<i>The pictures are those of the last choice that worked.</i>"
+            rows.append(self._row("error", words, self._button("Go back to it", "", self._state.undo)))
+        self.children = rows
+        for widget in old:
+            widget.close()
+
+    def _finding(self, finding: Finding) -> ipywidgets.Widget:
+        is_error = finding.severity == "error"
+        heading = ("Refused" if is_error else "Slow") + f" <code>{escape(finding.rule)}</code>" if finding.rule else ""
+        role = ' role="alert"' * is_error
+        words = f'<div class="{PLAIN_TEXT}"{role}><b>{heading}</b> {escape(finding.message)}</div>'
+        if not finding.fix:
+            return self._row(finding.severity, words)
+        fix = as_keywords(finding.fix)
+        return self._row(
+            finding.severity, words, self._button(f"Fix: {fix}", fix, partial(self._state.change, **finding.fix))
+        )
+
+    def _button(self, label: str, tooltip: str, change: Callable[[], object]) -> ipywidgets.Widget:
+        button = ipywidgets.Button(description=label, tooltip=tooltip)
+        button.on_click(lambda _: self._act(change))
+        return button
+
+    def _row(self, severity: str, words: str, *buttons: ipywidgets.Widget) -> ipywidgets.Widget:
+        row = ipywidgets.HBox([ipywidgets.HTML(words), *buttons]).add_class("ckwork-finding")
+        self._made += [row, *row.children]
+        return row.add_class(f"ckwork-{severity}")

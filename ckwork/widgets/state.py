@@ -1,0 +1,133 @@
+"""The workbench's state, and every way in which it can change. Nothing here knows of a widget."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ckwork.config.ck_text.reader import read
+from ckwork.config.config import Config
+from ckwork.config.rules import Finding, Refused
+from ckwork.errors import Error
+from ckwork.model.journey import Element
+from ckwork.model.scenario import Scenario
+from ckwork.runtime.record import Run
+from ckwork.views import subjects
+from ckwork.views.subjects import Launch
+from ckwork.widgets.choices import Choices
+from ckwork.widgets.trial import Trial, try_out
+
+
+class Shown(NamedTuple):
+    """Choices that work, and what to draw for them: their Run once there is one."""
+
+    choices: Choices
+    launch: Launch
+
+    @property
+    def scenario(self) -> Scenario:
+        return subjects.scenario_of(self.launch)
+
+
+class State:
+    """`wanted` is what the controls say. `shown` is the last of those that worked, and `errors` says why not."""
+
+    def __init__(self, start: Choices) -> None:
+        self.wanted, self.shown = start, Shown(start, start.scenario())
+        self.errors: list[Finding] = []
+        self.pinned: Shown | None = None
+        self.trial: Trial | None = None
+        self.pasted: list[Config] = []
+        self.paste_notes: list[str] = []
+
+        self._element = Element(row=1717, column=1258, k=77)
+        self.operand = "A"  # the input whose way is told
+        self.details: dict[str, dict[str, Any]] = {}  # by page: the wave, pass and so on that the user has moved to
+
+    @contextmanager
+    def attempt(self) -> Iterator[None]:
+        """Keeps what goes wrong for display, because Jupyter would show it only in its log console."""
+        try:
+            yield
+        except Refused as refusal:
+            self.errors = refusal.findings
+        except Exception as error:
+            message = str(error) if isinstance(error, Error) else f"{type(error).__name__}: {error}"
+            self.errors = [Finding("", message)]
+
+    def change(self, **changes: Any) -> None:
+        self.choose(self.wanted.changed(**changes))
+
+    def choose(self, wanted: Choices) -> None:
+        self.wanted, self.errors = wanted, []
+        if wanted != self.shown.choices:
+            with self.attempt():
+                self.shown, self.trial = Shown(wanted, wanted.scenario()), None
+
+    def open(self, subject: Config | Run) -> None:
+        if isinstance(subject, Config):
+            self.change(config=subject)
+        else:
+            self.choose(Choices.of_run(subject))
+            self.shown = self.shown if self.errors else self.shown._replace(launch=subject)
+
+    def undo(self) -> None:
+        """Back to the last choices that worked."""
+        self.choose(self.shown.choices)
+
+    def paste(self, text: str) -> None:
+        self.pasted, self.paste_notes = [], []
+        self.undo()
+        if text.strip():
+            self.pasted, self.paste_notes = read(text)
+            self.change(config=self.pasted[0])
+
+    def run(self) -> None:
+        self.undo()
+        self.trial = try_out(self.shown.choices)
+        self.shown = self.shown._replace(launch=self.trial.run)
+
+    def toggle_pin(self) -> None:
+        self.pinned = None if self.pinned else self.shown
+
+    def element_in(self, scenario: Scenario) -> Element:
+        """The followed element. In a smaller problem it wraps round, and it comes back in a larger one."""
+        row, column, k = self._element
+        return Element(row % scenario.m, column % scenario.n, k % scenario.k)
+
+    @property
+    def element(self) -> Element:
+        return self.element_in(self.shown.scenario)
+
+    def follow(self, operand: str | None = None, **coordinates: int) -> None:
+        """Moves the followed element, and every page's sliders with it."""
+        scenario, moved = self.shown.scenario, self.element._replace(**coordinates)
+        self._element = Element(*np.clip(moved, 0, (scenario.m - 1, scenario.n - 1, scenario.k - 1)).tolist())
+        self.operand = operand or self.operand
+        self.details = {
+            page: {name: value for name, value in own.items() if not _is_index(name)}
+            for page, own in self.details.items()
+        }
+
+    def pick(self, picked: Mapping[str, int]) -> None:
+        """A click on a figure names a tile, an iteration, or a place inside one. The rest stays as it is."""
+        scenario, picked = self.shown.scenario, dict(picked)
+        if "tile" in picked:
+            rows, columns = scenario.tiles.position_of(np.array([picked["tile"]]))
+            picked |= {"tile_row": int(rows[0]), "tile_column": int(columns[0])}
+        config, moved = scenario.config, {}
+        for name, coarse, side in (
+            ("row", "tile_row", config.m_per_block),
+            ("column", "tile_column", config.n_per_block),
+            ("k", "iteration", config.k_per_block),
+        ):
+            outer, inner = divmod(getattr(self.element, name), side)
+            moved[name] = picked.get(coarse, outer) * side + picked.get(name, inner)
+        self.follow(None, **moved)
+
+
+def _is_index(detail: str) -> bool:
+    return detail in ("dispatch", "wave", "step", "phase", "lane", "thread")

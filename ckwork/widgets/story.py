@@ -1,0 +1,152 @@
+"""The followed element's way, in words, and the three matrices to pick it from."""
+
+from __future__ import annotations
+
+from html import escape
+from typing import NamedTuple
+
+from ckwork.config import geometry
+from ckwork.model import journey
+from ckwork.model.journey import Element
+from ckwork.model.scenario import Scenario
+from ckwork.views import theme
+
+_ROLES = {"stream_k": "stream-K block", "split_k": "K-slice block", "data_parallel": "block"}
+_SIDE, _GAP, _THINNEST = 170, 6, 34  # pixels
+_MOST_LINES = 40
+
+
+class Stop(NamedTuple):
+    """One stop on the way, and the page that shows it."""
+
+    page: str
+    place: str
+    where: str
+    words: str
+
+
+def stops(scenario: Scenario, element: Element, operand: str) -> list[Stop]:
+    config, gpu, grid = scenario.config, scenario.gpu, journey.in_grid(scenario, element)
+    row, column, k = element
+    given, result = f"A[{row}, {k}]" if operand == "A" else f"B[{k}, {column}]", f"C[{row}, {column}]"
+    block = Stop(
+        "schedule",
+        "Block",
+        f"{_ROLES[grid.role]} {grid.block}",
+        f"takes {given} in K iteration {grid.iteration} of tile {grid.tile}, at ({grid.tile_row}, {grid.tile_column}).",
+    )
+    if config.mainloop == "hopper":
+        words = "and wgmma do the rest. They have no loading thread, K0 × M × K1 layout or C-shuffle to follow."
+        return [block, Stop("pipeline", "Hopper", "TMA", words)]
+
+    way, out = journey.of_input(config, gpu, element, operand), journey.of_output(config, gpu, element)
+    lds = Stop("lds", "LDS", "skipped", "No other wave needs it, so it goes straight to the lane's registers.")
+    if way.lds:
+        as_what = ", dequantised" if (config.variant, operand) == ("fpa_intb", "B") else ""
+        words = f"holds it{as_what}. Write {way.lds.write.step} puts it there, and read {way.lds.read.step} fetches it."
+        lds = Stop("lds", "LDS", f"byte {way.lds.address:,}, bank {way.lds.bank}", words)
+    fed, held = way.fed, out.held
+    return [
+        block,
+        Stop(
+            "block_copy", "Load", _thread(way.load, scenario), f"{_lane(way.load)} has it in its load {way.load.step}."
+        ),
+        lds,
+        Stop(
+            "matrix_instruction",
+            "Multiply",
+            f"lane {fed.lane}, register {fed.register}",
+            f"of wave {fed.wave} has it. The sum is lane {held.lane}'s register {held.register}, repeat {out.repeat}.",
+        ),
+        _shuffle(scenario, grid, out),
+        Stop(
+            "c_shuffle", "Store", _thread(out.store, scenario), f"{_lane(out.store)} {_stores(scenario, grid, result)}"
+        ),
+    ]
+
+
+def _thread(access: journey.Access, scenario: Scenario) -> str:
+    return f"thread {access.wave * scenario.gpu.wave_size + access.lane}"
+
+
+def _lane(access: journey.Access) -> str:
+    return f"(wave {access.wave}, lane {access.lane})"
+
+
+def _is_shared(grid: journey.InGrid) -> bool:
+    return grid.role != "data_parallel"
+
+
+def _shuffle(scenario: Scenario, grid: journey.InGrid, out: journey.Output) -> Stop:
+    first = ""
+    if _is_shared(grid) and scenario.config.strategy == "Reduction":
+        who = "the last block to finish" if grid.reducing_block is None else f"block {grid.reducing_block}"
+        first = f", once {who} has added up {theme.counted(grid.peers, 'partial sum')}"
+    if out.shuffle_address is None:
+        return Stop("c_shuffle", "Shuffle", "none", f"The direct store takes the sum from its register{first}.")
+    words = f"moves the sum through byte {out.shuffle_address:,} of LDS{first}."
+    return Stop("c_shuffle", "Shuffle", f"pass {out.shuffle_pass}", words)
+
+
+def _stores(scenario: Scenario, grid: journey.InGrid, result: str) -> str:
+    config = scenario.config
+    if _is_shared(grid) and geometry.splits_k(config) and config.strategy == "Atomic":
+        return f"adds it to {result} with an atomic, in each of {theme.counted(grid.peers, 'block')}."
+    return f"{'' if config.op == 'PassThrough' else f'applies {config.op} and '}stores {result}."
+
+
+def stops_html(way: list[Stop], open_page: str) -> str:
+    cards = (
+        f'<button class="ckwork-stop{" ckwork-here" * (stop.page == open_page)}" data-action="{stop.page}">'
+        f"<small>{number} · {stop.place}</small><span><b>{escape(stop.where)}</b> {escape(stop.words)}</span></button>"
+        for number, stop in enumerate(way, start=1)
+    )
+    return f'<div class="ckwork-stops">{"".join(cards)}</div>'
+
+
+def matrices_svg(scenario: Scenario, element: Element, operand: str) -> str:
+    """B above C and A to its left, as when multiplying by hand, with the element's row, column and tile."""
+    config, sizes = scenario.config, (scenario.m, scenario.n, scenario.k)
+    scale = (_SIDE - _GAP) / (max(sizes[:2]) + sizes[2])
+    m, n, k = (
+        _Axis(start, max(min(size * scale, _SIDE - _GAP - _THINNEST), _THINNEST), size, tile, at)
+        for start, size, tile, at in zip(
+            (0, 0, 0), sizes, (config.m_per_block, config.n_per_block, config.k_per_block), element, strict=True
+        )
+    )
+    m, n = (axis._replace(start=k.length + _GAP) for axis in (m, n))
+    parts = [_matrix("A", m, k, operand == "A"), _matrix("B", k, n, operand == "B"), _matrix("C", m, n, True)]
+    return f'<svg class="ckwork-matrices" viewBox="-4 -4 {_SIDE + 8} {_SIDE + 8}">{"".join(parts)}</svg>'
+
+
+class _Axis(NamedTuple):
+    start: float  # in pixels
+    length: float
+    size: int  # in elements
+    tile: int
+    followed: int
+
+    def pixel(self, element: float) -> float:
+        return round(self.start + self.length * min(element, self.size) / self.size, 2)
+
+    def edges(self) -> list[float]:
+        """Between the tiles, if they are few enough to see."""
+        is_roomy = self.size <= self.tile * _MOST_LINES and self.length * self.tile / self.size >= 3
+        return [self.pixel(edge) for edge in range(self.tile, self.size, self.tile)] if is_roomy else []
+
+
+def _matrix(name: str, down: _Axis, across: _Axis, is_followed: bool) -> str:
+    top, left, bottom, right = down.start, across.start, down.pixel(down.size), across.pixel(across.size)
+    x, y = across.pixel(across.followed + 0.5), down.pixel(down.followed + 0.5)
+    grid = "".join(
+        [*(f"M{left} {at}H{right}" for at in down.edges()), *(f"M{at} {top}V{bottom}" for at in across.edges())]
+    )
+    lines = f"M{left} {y}H{right}" * (name != "B") + f"M{x} {top}V{bottom}" * (name != "A")
+    return (
+        f'<rect data-action="{name}" x="{left}" y="{top}" width="{across.length}" height="{down.length}" rx="2" '
+        f'fill="{theme.OPERAND[name]}"><title>Click to follow an element of {name}</title></rect>'
+        f'<path d="{grid}" stroke="#fff" stroke-opacity="0.3" stroke-width="0.6"/>'
+        f'<path d="{lines}" stroke="{theme.INK}" stroke-opacity="0.55"/>'
+        f'<text x="{right - 13}" y="{bottom - 5}" fill="{theme.INK}">{name}</text>'
+        f'<circle cx="{x}" cy="{y}" r="{4.5 if is_followed else 3}" fill="{theme.PICKED}" stroke="#fff"/>'
+    )
