@@ -4,11 +4,14 @@ import itertools
 
 import numpy as np
 import pytest
+from oracle import assert_product, random_matrix
 
 import ckwork as ck
 from ckwork.config.fields import VARIANTS
 from ckwork.hardware.targets import AMD_TARGETS, target
 from ckwork.model import choose, lds
+from ckwork.runtime.device import choose_device
+from ckwork.runtime.selftest import products
 
 # The cycles that a block loses in one K iteration, to writes and to reads: large, skinny and deep.
 # On gfx11, CK's order of A's rows makes its reads 2-way in any layout.
@@ -68,3 +71,22 @@ def test_gemm_runs_the_preset_that_was_picked(m, n, k, variant, shape):
     run = ck.run(np.ones((m, k), np.float16), np.ones((k, n), np.float16, order="F"), arch="gfx942", backend="cpu")
     assert run.config == ck.Config.preset(variant, "gfx942", shape)
     assert (run.out == k).all()
+
+
+# The other tests of the kernels run as gfx942, gfx1100 and gfx1201.
+@pytest.mark.parametrize(
+    ("arch", "variant"),
+    [
+        *itertools.product(("gfx908", "gfx90a", "gfx950"), VARIANTS),
+        *itertools.product(sorted(set(AMD_TARGETS) - set(CONFLICT_CYCLES)), ["wmma"]),
+    ],
+)
+def test_the_remaining_targets_agree_with_float64(arch, variant):
+    case = products.Case(variant, (200, 264, 328))
+    assert products.check(choose_device(arch, "cpu"), case)[0] is None
+
+
+@pytest.mark.parametrize(("arch", "shape"), [("gfx908", "skinny"), ("gfx950", "skinny"), ("gfx950", "deep")])
+def test_a_targets_own_tiles_agree_with_float64(rng, arch, shape):
+    a, b = random_matrix(rng, (70, 392)), random_matrix(rng, (392, 72), layout="col")
+    assert_product(ck.gemm(a, b, ck.Config.preset("multiple_d", arch, shape), arch=arch, backend="cpu"), a, b)
