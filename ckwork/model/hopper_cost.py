@@ -5,6 +5,7 @@ The constants are fitted to one H100 80GB HBM3. docs/performance.md says how, an
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 from ckwork.config.config import Config
@@ -34,24 +35,24 @@ class Candidate(NamedTuple):
 class Costs(NamedTuple):
     """In microseconds. "Per tile" is for 128 x 256, and scales with the area; "per slab" with rows plus columns."""
 
-    launch: float = 2.0
-    multiply_per_tile: float = 0.55  # one K iteration
-    slowdown_when_busy: float = 0.2  # a share of that: the clock drops as more SMs work
-    shortest_iteration: float = 0.1
-    lds_per_operand_row: float = 0.0006  # each wgmma reads its 64 rows of A and all of B
-    l2_per_slab: float = 0.5  # with every SM asking
-    dram_per_megabyte: float = 0.35
-    store_per_tile: float = 1.0
-    op_per_tile: float = 1.0  # for each D, and for an activation
-    turns_slowdown: float = 0.05
-    park_per_tile: float = 3.0  # stream-K writing a partial sum
-    fetch_per_tile: float = 2.0  # and reading one
-    counters: float = 2.0
-    missed_share: float = 0.5  # of the slabs that stream-K blocks read at a k of their own
-    add_slices: float = 2.0
-    slice_per_tile: float = 0.05
-    weights_per_slab: float = 0.2  # dequantising 64 x 128
-    weights_per_slab_row: float = 0.003
+    launch: float = 1.93
+    multiply_per_tile: float = 0.555  # one K iteration
+    slowdown_when_busy: float = 0.157  # a share of that: the clock drops as more SMs work
+    shortest_iteration: float = 0.145
+    a_per_64_rows: float = 0.0442  # each wgmma fetches its own rows of A, however narrow the tile
+    l2_per_slab: float = 0.502  # with every SM asking
+    dram_per_megabyte: float = 0.348
+    store_per_tile: float = 1.17
+    op_per_tile: float = 1.12  # for each D, and for an activation
+    turns_slowdown: float = 0.00343
+    park_per_tile: float = 4.39  # stream-K writing a partial sum
+    fetch_per_tile: float = 3.65  # and reading one
+    counters: float = 6.29
+    missed_share: float = 1.86  # of the slabs that stream-K blocks read at a k of their own
+    add_slices: float = 1.78
+    slice_per_tile: float = 0.0885
+    weights_per_slab: float = 0.28  # dequantising 64 x 128
+    weights_per_slab_row: float = 0.0041
 
 
 H100 = Costs()
@@ -76,12 +77,10 @@ def microseconds(candidate: Candidate, sizes: Sizes, num_cu: int, costs: Costs =
     if shared and shared.blocks:
         pieces -= shared.tiles
         share = shared.tiles / shared.blocks  # of a tile, for each block
-        busy += share * iterations * _iteration(candidate, shared.blocks / num_cu, costs) + max(1, share) * epilogue
+        loop = share * iterations * _iteration(candidate, shared.blocks / num_cu, costs)
+        missed = _missed_megabytes(candidate, shared.tiles, shared.blocks, k) * costs.missed_share
+        busy += _longest(loop, missed * costs.dram_per_megabyte) + max(1, share) * epilogue
         after += costs.counters + area * (costs.park_per_tile + costs.fetch_per_tile * max(1, 1 / share))
-        # Blocks that lie inside one tile are each at a different k, so they don't find each other's slabs in L2.
-        slab_bytes = shared.tiles * iterations * (candidate.rows + candidate.columns) * 2 * K_PER_BLOCK
-        if shared.blocks % shared.tiles:
-            dram_bytes += costs.missed_share * slab_bytes * max(0, 1 - share) * max(0, 1 - _L2_BYTES / dram_bytes)
     if candidate.k_batch > 1:
         after += costs.add_slices + costs.slice_per_tile * area * pieces
 
@@ -99,8 +98,17 @@ def _iteration(candidate: Candidate, load: float, costs: Costs) -> float:
     """One slab, when a share `load` of the SMs is at work."""
     area, edge = candidate.rows * candidate.columns / (128 * 256), (candidate.rows + candidate.columns) / (128 + 256)
     multiply = costs.multiply_per_tile * area * (1 + costs.slowdown_when_busy * load)
-    lds = costs.lds_per_operand_row * candidate.rows / 64 * (64 + candidate.columns)
-    return _longest(multiply, lds, costs.l2_per_slab * edge * load, costs.shortest_iteration)
+    multiply += costs.a_per_64_rows * candidate.rows / 64
+    return _longest(multiply, costs.l2_per_slab * edge * load, costs.shortest_iteration)
+
+
+def _missed_megabytes(candidate: Candidate, tiles: int, blocks: int, k: int) -> float:
+    """Stream-K blocks that lie inside one tile are each at a k of their own, so L2 helps only if all of K fits."""
+    if tiles >= blocks or blocks % tiles == 0:
+        return 0.0
+    panels = 4 * k * math.sqrt(tiles * candidate.rows * candidate.columns)  # bytes, if the tiles make a square
+    read = 2 * k * tiles * (candidate.rows + candidate.columns)
+    return read * (1 - tiles / blocks) * max(0, 1 - _L2_BYTES / panels) / 1e6
 
 
 def _longest(*overlapping: float) -> float:

@@ -83,13 +83,13 @@ def launch(
     arguments = kernel_arguments(plan, pointers, *constants)
 
     name, grid, block = plan.config.variant, (plan.grid_size, 1, 1), (plan.config.block_size, 1, 1)
+    queue = device.launch_early if isinstance(device, Gpu) and plan.on_hopper else device.launch
     if counter_bytes:
         device.zero(pointers.workspace + buffer_bytes, counter_bytes)
     elif plan.shares_tiles and not buffer_bytes:
         if isinstance(device, Gpu):
             device.kernel(plan.source, name)  # first, so that `out` keeps its values if it doesn't compile
         device.zero(pointers.c, c.nbytes)
-    queue = device.launch_early if isinstance(device, Gpu) and plan.on_hopper else device.launch
     if watch:
         watch.launch(device, plan, pointers, arguments)
     else:

@@ -8,7 +8,7 @@ extern "C" __global__ void CK_LAUNCH_BOUNDS(Cfg::block_size, Cfg::waves_per_simd
 fpa_intb(const CK_IN_PLACE Block::Arguments problem, const f16* scale_per_column) {
     Block block(problem);
     const PersistentTiles<Cfg> tiles(problem);
-    if (block.became_loader(tiles)) return;
+    block.split_off_loader(tiles);
 
     for (int i = 0; i < tiles.count(); i++) {
         const Segment segment = tiles[i];

@@ -9,7 +9,7 @@ extern "C" __global__ void CK_LAUNCH_BOUNDS(Cfg::block_size, Cfg::waves_per_simd
 multiple_d(const CK_IN_PLACE Block::Arguments problem) {
     Block block(problem);
     const PersistentTiles<Cfg> tiles(problem);
-    if (block.became_loader(tiles)) return;
+    block.split_off_loader(tiles);
 
     for (int i = block.team(); i < tiles.count(); i += Block::teams) {
         const Segment segment = tiles[i];

@@ -13,7 +13,7 @@ extern "C" __global__ void CK_LAUNCH_BOUNDS(Cfg::block_size, Cfg::waves_per_simd
 split_k(const CK_IN_PLACE Block::Arguments problem, const int k_batch, const Workspace workspace) {
     Block block(problem);
     const PersistentSlices<Cfg> slices(problem, k_batch);
-    if (block.became_loader(slices)) return;
+    block.split_off_loader(slices);
 
     for (int i = 0; i < slices.count(); i++) {
         const Segment segment = slices[i];

@@ -14,7 +14,8 @@ CK_DEVICE void prefetch_partials(Segment segment, int iteration, const StreamKPl
     constexpr int pieces = 8, piece = Buffers::per_buffer / pieces;
     const int to_go = plan.k_iters_per_tile - 1 - iteration;
     if (Cfg::atomic || segment.k_range.first == 0 || to_go >= pieces) return;
-    hopper::prefetch_to_l2(Buffers{workspace}.at(plan.buffer_of(segment.tile_index), 0, 0) + to_go * piece, piece * sizeof(float));
+    const float* const partial = Buffers{workspace}.at(plan.buffer_of(segment.tile_index), 0, 0);
+    hopper::prefetch_to_l2(partial + to_go * piece, piece * sizeof(float));
 }
 
 // True if `acc` now holds the total. The order of the additions is fixed: the tile's last segment, then the rest.
@@ -39,8 +40,9 @@ extern "C" __global__ void CK_LAUNCH_BOUNDS(Cfg::block_size, Cfg::waves_per_simd
 stream_k(const CK_IN_PLACE Block::Arguments problem, const StreamKPlan plan, const Workspace workspace) {
     Block block(problem);
     const PersistentStreamK<Cfg> segments(problem, plan);
-    const auto look_ahead = [&](Segment segment, int iteration) { prefetch_partials(segment, iteration, plan, workspace); };
-    if (block.became_loader(segments, look_ahead)) return;
+    block.split_off_loader(segments, [&](Segment segment, int iteration) {
+        prefetch_partials(segment, iteration, plan, workspace);
+    });
 
     for (int i = 0; i < segments.count(); i++) {
         const Segment segment = segments[i];

@@ -43,16 +43,16 @@ template <class Cfg> struct HopperBlock {
 
     CK_DEVICE int team() const { return teams == 1 ? 0 : group; }
 
-    template <class Segments> CK_DEVICE bool became_loader(const Segments& segments) {
-        return became_loader(segments, [](Segment, int) {});
+    template <class Segments> CK_DEVICE void split_off_loader(const Segments& segments) {
+        split_off_loader(segments, [](Segment, int) {});
     }
 
-    // The last warpgroup does all of the block's loading here, and is then finished.
+    // The last warpgroup does all of the block's loading here, and never returns.
     // It runs a few slabs ahead, and calls look_ahead(segment, iteration) at each.
-    template <class Segments, class LookAhead> CK_DEVICE bool became_loader(const Segments& segments, LookAhead look_ahead) {
+    template <class Segments, class LookAhead> CK_DEVICE void split_off_loader(const Segments& segments, LookAhead look_ahead) {
         if (group < multipliers / warpgroup_size) {
             if constexpr (multipliers > warpgroup_size) take_registers<232>();
-            return false;
+            return;
         }
         if constexpr (multipliers > warpgroup_size) give_up_registers<40>();
         if (threadIdx.x == multipliers)
@@ -62,7 +62,7 @@ template <class Cfg> struct HopperBlock {
                 load_operand<typename Cfg::B>(problem.b_map, slab + a_bytes, segment.tile.column, k, landed);
                 look_ahead(segment, iteration);
             });
-        return true;
+        end_thread();
     }
 
     CK_DEVICE Sums multiply(Segment segment) {

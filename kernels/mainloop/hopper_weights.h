@@ -39,7 +39,7 @@ template <class Cfg> struct WeightsBlock {
         wait_for_previous_kernel();
     }
 
-    template <class Segments> CK_DEVICE bool became_loader(const Segments& segments) {
+    template <class Segments> CK_DEVICE void split_off_loader(const Segments& segments) {
         if (threadIdx.x == multipliers)
             ring.fill(segments, [&](u32 slab, Segment segment, int iteration, Barrier landed) {
                 const Tile tile = segment.tile;
@@ -49,7 +49,7 @@ template <class Cfg> struct WeightsBlock {
                 CK_UNROLL for (int box = 0; box < 2; box++)
                     problem.a_map.load_box(slab + box_bytes + box * a_box_bytes, tile.row, k + box * row_elements, landed);
             });
-        return group == 2;
+        if (group == 2) end_thread();
     }
 
     // Each warpgroup gets the sums over its own slabs.

@@ -100,7 +100,15 @@ CK_DEVICE void store_blocks(u32 row_address, Words<4> blocks) {
                  ::"r"(row_address), "r"(blocks[0]), "r"(blocks[1]), "r"(blocks[2]), "r"(blocks[3]) : "memory");
 }
 
-// The reverse, with each block transposed.
+// The reverse.
+CK_DEVICE Words<4> load_blocks(u32 row_address) {
+    Words<4> blocks;
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(blocks[0]), "=r"(blocks[1]), "=r"(blocks[2]), "=r"(blocks[3]) : "r"(row_address) : "memory");
+    return blocks;
+}
+
+// The same, with each block transposed.
 CK_DEVICE Words<4> load_blocks_transposed(u32 row_address) {
     Words<4> blocks;
     asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
@@ -126,5 +134,11 @@ CK_DEVICE u32 multiply_pairs(u32 a, u32 b) {
 // The warpgroups of a block can trade registers.
 template <int PerThread> CK_DEVICE void give_up_registers() { asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(PerThread)); }
 template <int PerThread> CK_DEVICE void take_registers() { asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(PerThread)); }
+
+// A warpgroup that gave its registers up must share no code with the others, not even a return.
+CK_DEVICE void end_thread() {
+    asm volatile("exit;");
+    __builtin_unreachable();
+}
 
 }  // namespace ck::hopper
