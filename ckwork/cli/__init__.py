@@ -1,7 +1,7 @@
 """The `ckwork` command.
 
-Each public module of this package is one command, and has a function of its own name. Those functions
-import what they need when they run, so that every command starts without the packages of the others.
+Each public module of this package is one command, and has a function of its own name. Only the one
+that is asked for is imported, so each command starts without the packages of the others.
 """
 
 from __future__ import annotations
@@ -32,22 +32,22 @@ def _ckwork(
     """A workbench for learning how fast GPU matrix multiplication works."""
 
 
-def make_app() -> typer.Typer:
+def make_app(asked_for: str | None = None) -> typer.Typer:
     # With markup off, brackets in a user's text are only brackets.
     app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
     app.callback()(_ckwork)
-    for found in pkgutil.iter_modules(__path__):
-        if not found.name.startswith("_"):
-            module = importlib.import_module(f"{__name__}.{found.name}")
-            settings = getattr(module, "CONTEXT_SETTINGS", None)
-            app.command(context_settings=settings)(getattr(module, found.name))
+    commands = [found.name for found in pkgutil.iter_modules(__path__) if not found.name.startswith("_")]
+    for name in [asked_for] if asked_for in commands else commands:
+        module = importlib.import_module(f"{__name__}.{name}")
+        app.command(context_settings=getattr(module, "CONTEXT_SETTINGS", None))(getattr(module, name))
     return app
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run the command line, then exit. An error that ckwork raised on purpose needs no traceback."""
+    arguments = sys.argv[1:] if arguments is None else arguments
     try:
-        make_app()(args=arguments, prog_name="ckwork")
+        make_app(next(iter(arguments), None))(args=arguments, prog_name="ckwork")
     except Error as error:
         print(f"ckwork: {error}", file=sys.stderr)
         sys.exit(1)

@@ -1,5 +1,9 @@
+import subprocess
+import sys
+
 import pytest
 
+from ckwork.resources import KERNELS
 from ckwork.runtime import discovery, doctor
 from ckwork.runtime.doctor import drivers
 
@@ -76,3 +80,14 @@ def test_missing_widgets_get_a_command_but_kernels_still_run(command, machine_wi
     monkeypatch.setattr("jupyter_core.paths.jupyter_path", lambda _: [])
     status, output = command("doctor")
     assert status == 0 and "--no-deps jupyterlab_widgets anywidget" in output
+
+
+def test_it_starts_on_a_server_without_the_compiler_or_the_notebook_packages():
+    absent = ["ziglang", "plotly", "ipywidgets", "anywidget", "jupyterlab", "IPython", "tqdm"]
+    script = (
+        f"import sys; sys.modules.update(dict.fromkeys({absent}))\n"
+        "import ckwork.cli, ckwork.runtime.selftest; ckwork.cli.main(['doctor'])"
+    )
+    done = subprocess.run([sys.executable, "-c", script], cwd=KERNELS.parent, capture_output=True, text=True)
+    assert "Traceback" not in done.stderr
+    assert "pip install --force-reinstall 'ziglang==0.17.*'" in done.stdout and "Kernels run on" in done.stdout
