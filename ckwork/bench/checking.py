@@ -6,6 +6,7 @@ It is all done on the host, in NumPy: on ROCm, CuPy's own kernels may not compil
 from __future__ import annotations
 
 import math
+from functools import reduce
 from typing import Any, NamedTuple
 
 import ml_dtypes
@@ -67,8 +68,10 @@ class Inputs:
             else:
                 slack = _rounding_on_the_way(plan) * (abs(product) + 3 * np.sqrt(np.mean(product**2)))
                 expected = op(product)
-                moved = [abs(op(product + side * slack) - expected) for side in (-1, 1)]
-                allowed = np.nan_to_num(np.maximum(*moved), nan=np.inf)
+                # CK's ops are smooth, but a user's may have a step or a pole anywhere within the slack.
+                shares, margin = ((-1, 1), 1) if output_op(config.op).is_ck else (np.linspace(-1, 1, 8), 2)
+                moved = reduce(np.maximum, (abs(op(product + share * slack) - expected) for share in shares))
+                allowed = np.where(np.isnan(moved), np.inf, margin * moved)
             limits = _limits(out.dtype)
             if out.dtype.kind not in "iu":
                 allowed += float(limits.eps) * (abs(expected) + allowed) + float(limits.smallest_subnormal)

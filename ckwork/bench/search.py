@@ -22,6 +22,7 @@ _TILES = (
 )
 _SLICES = (2, 4, 8, 16, 32)
 _PLANNERS = ("ck", "two_tile", "one_tile")
+_IN_EVERY_LABEL = ("k_per_block", "loop_scheduler")
 _KEPT = ("sk_blocks", "num_cu", "occupancy", "alpha", "beta")  # of the call, and never varied
 
 
@@ -90,7 +91,10 @@ def _tilings(trial: Trial, variant: str) -> Iterator[Arguments]:
     for mainloop, tiles in loops.items():
         for rows, columns in tiles:
             if rows < max(4 * m, 65) and columns < max(4 * n, 65):  # not nearly all padding
-                yield {"mainloop": mainloop, "m_per_block": rows, "n_per_block": columns}
+                tiling = {"mainloop": mainloop, "m_per_block": rows, "n_per_block": columns}
+                yield tiling
+                if mainloop == "hopper":
+                    yield from (tiling | {"loop_scheduler": name} for name in ("Default", "Interwave"))
 
 
 def _schedules(trial: Trial, variant: str, tiling: Arguments) -> Iterator[Arguments]:
@@ -116,7 +120,7 @@ def neighbours(best: Trial, fixed: Iterable[str]) -> Iterator[Trial]:
                 config = plan.config.replace(**changes)
                 if not any(violations(config, plan.target, plan.sizes, plan.k_batch)):
                     found = exact(best, variant=config)
-                    words = (f"{name}={value}" for name, value in changes.items() if name != "k_per_block")
+                    words = (f"{name}={value}" for name, value in changes.items() if name not in _IN_EVERY_LABEL)
                     yield dataclasses.replace(found, label=" ".join([found.label, *words]))
             except Error:
                 continue

@@ -54,8 +54,8 @@ class Table:
         words += [f"{count} {status}" for status, count in faults.items()]
         return ", ".join(words + ([] if self.complete else ["INCOMPLETE"]))
 
-    def to_csv(self, path: FilePath | None = None) -> str:
-        """The table as CSV, which is also written to `path` if there is one.
+    def to_csv(self, path: FilePath | None = None) -> str | None:
+        """Writes the table to `path` as CSV. Without a path, it returns the text.
 
         Text that a spreadsheet would run as a formula gets an apostrophe in front.
         """
@@ -64,9 +64,10 @@ class Table:
         writer.writerow([*COLUMNS, "complete", "format_version"])
         for row in self.rows:
             writer.writerow([*(_as_text(row[column]) for column in COLUMNS), self.complete, CSV_VERSION])
-        if path is not None:
-            write_atomically(path, text.getvalue().encode(errors="backslashreplace"))
-        return text.getvalue()
+        if path is None:
+            return text.getvalue()
+        write_atomically(path, text.getvalue().encode(errors="backslashreplace"))
+        return None
 
 
 def _as_text(value: Any) -> Any:

@@ -61,9 +61,10 @@ def unused_label(label: str, taken: Iterable[str]) -> str:
 
 
 def _label_of(arguments: Arguments) -> str:
-    kernel = arguments.get("variant") or "ck.gemm"
+    kernel = arguments.get("variant") or request_of(arguments).variant or "ck.gemm"
     if isinstance(kernel, Config):
         loop = " hopper" if kernel.mainloop == "hopper" else ""
+        loop += " Interwave" if kernel.loop_scheduler == "Interwave" else ""
         kernel = f"{kernel.variant}{loop} {kernel.m_per_block}x{kernel.n_per_block}x{kernel.k_per_block}"
     return " ".join([kernel, *(f"{name}={value}" for name, value in arguments.items() if name != "variant")])
 

@@ -28,11 +28,12 @@ _SUM_BYTES = 4
 def modelled_seconds(launch: Scenario) -> float:
     """The time of a Config on a problem and a GPU, all of which `launch` holds."""
     config, peaks = launch.config, peaks_of(launch.gpu)
-    shared_tiles, partial_tiles = _sharing(launch)
-    if config.mainloop == "hopper" and config.variant != "fpa_intb":
-        at_least = LAUNCH_SECONDS + _compulsory_bytes(launch) / peaks.bytes_per_second
-        return max(_on_hopper(launch, shared_tiles), at_least)
+    if config.mainloop == "hopper":
+        planner = launch.plan.planner if launch.plan and launch.plan.sk_num_blocks else None
+        candidate = hopper_cost.Candidate.of(config, launch.tiles.k_batch or 1, planner)
+        return hopper_cost.microseconds(candidate, (launch.m, launch.n, launch.k), launch.num_cu) / 1e6
 
+    shared_tiles, partial_tiles = _sharing(launch)
     tile = config.m_per_block * config.n_per_block
     result_bytes = tile * sum(map(size_of, (config.c_dtype, *config.ds_dtypes)))
     # An atomic add reads and writes C. A reduction's partial sums are written now, and read later.
@@ -61,13 +62,10 @@ def _sharing(launch: Scenario) -> tuple[int, int]:
 
 
 def _iteration_clocks(config: Config, peaks: Peaks) -> float:
-    """A whole slab counts, however much of it is padding."""
+    """Copying and multiplying take turns. A whole slab counts, however much of it is padding."""
     a_count, b_count = (side * config.k_per_block for side in (config.m_per_block, config.n_per_block))
     multiply = 2 * a_count * config.n_per_block / peaks.flops_per_clock(config.compute_dtype)
     dequantise = b_count / WEIGHTS_PER_CLOCK if config.variant == "fpa_intb" else 0
-    if config.mainloop == "hopper":  # TMA copies the weights as they are, while others multiply
-        copy = (a_count * size_of(config.a_dtype) + b_count * size_of(config.b_dtype)) / CU_BYTES_PER_CLOCK
-        return max(copy, multiply + dequantise)
     copy = (a_count * size_of(config.a_lds_dtype) + b_count * size_of(config.b_lds_dtype)) / CU_BYTES_PER_CLOCK
     return copy + dequantise + multiply
 
@@ -77,12 +75,3 @@ def _compulsory_bytes(launch: Scenario) -> int:
     config, m, n, k = launch.config, launch.m, launch.n, launch.k
     inputs = m * k * size_of(config.a_dtype) + k * n * size_of(config.b_dtype)
     return inputs + m * n * sum(map(size_of, (config.c_dtype, *config.ds_dtypes)))
-
-
-def _on_hopper(launch: Scenario, shared_tiles: int) -> float:
-    config, plan = launch.config, launch.plan
-    candidate = hopper_cost.Candidate("multiple_d", config.m_per_block, config.n_per_block)
-    if shared_tiles:
-        sharing = {"planner": plan.planner} if plan else {"k_batch": launch.k_batch}
-        candidate = candidate._replace(variant=config.variant, **sharing)
-    return hopper_cost.microseconds(candidate, (launch.m, launch.n, launch.k), launch.num_cu, config.m01) / 1e6

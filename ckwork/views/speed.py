@@ -80,7 +80,7 @@ def speedup(table: Rows, *, baseline: str | None = None, x: str | None = None) -
     """How much faster each config is than `baseline`, shape by shape, with their own speeds underneath.
 
     `baseline` is a label in the table, by default the first. `x` is "waves" (the baseline's tiles per CU),
-    "m", "n" or "k". By default it is the waves, unless only K changes.
+    "m", "n" or "k". By default it is the waves if they tell the shapes apart, and else the size that changes.
     """
     rows, remark = _timed_rows(table, "speedup")
     labels = list(dict.fromkeys(row["config"] for row in rows))
@@ -90,9 +90,7 @@ def speedup(table: Rows, *, baseline: str | None = None, x: str | None = None) -
     rivals = [row for row in rows if row["config"] != baseline]
     if not rivals:
         raise BadValue(f"speedup needs {baseline!r} and another config on the same shape. Sweep two configs or more.")
-    if x is None:
-        x = "k" if len({shape[:2] for shape in base}) == 1 and len(base) > 1 else "waves"
-    column = one_of("x", x, ("waves", *_AXES))
+    column = _telling_column(list(base.values())) if x is None else one_of("x", x, ("waves", *_AXES))
 
     def gain(row: Row) -> float:
         return float(base[_shape(row)]["microseconds"] / row["microseconds"])
@@ -125,6 +123,15 @@ def speedup(table: Rows, *, baseline: str | None = None, x: str | None = None) -
         note=f"{remark} The lowest is {gain(worst):.2f}×: {worst['config']} at {_spelled(worst)}.{cause}",
         **sheet.layout,
     )
+
+
+def _telling_column(base: Sequence[Row]) -> str:
+    """Waves make a curve only while the tile stays the same."""
+    tiles = {(row["m_per_block"], row["n_per_block"]) for row in base}
+    changing = [size for size in _AXES if len({row[size] for row in base}) > 1]
+    if len(tiles) == 1 and len({row["waves"] for row in base}) == len(base):
+        return "waves"
+    return changing[0] if changing else "waves"
 
 
 def int8_crossover(table: Rows) -> go.Figure:
@@ -191,7 +198,8 @@ def _timed_rows(table: Any, view: str) -> tuple[list[Row], str]:
             f"[row for row in table if (row['origin'], row['device']) == {rows[0]['origin'], rows[0]['device']}]."
         )
     device = rows[0]["device"]
-    words = [f"Measured on {device}." if rows[0]["origin"] == "measured" else f"Modelled for {device}: nothing ran."]
+    is_measured = rows[0]["origin"] == "measured"
+    words = [f"Times measured on {device}." if is_measured else f"Nothing ran: the times are modelled for {device}."]
     if untimed := len(every) - len(rows):
         words.append(f"Left out: {theme.counted(untimed, 'row')} without a time.")
     if isinstance(table, Table) and not table.complete:

@@ -9,13 +9,15 @@ from ckwork.bench.tune import Tuning
 from ckwork.views.theme import CONFLICT, SHADED, TEXT
 
 _MOST_ROWS = 40
-_HEADINGS = ("M × N × K", "config", "ran as", "origin", "µs", "TFLOP/s", "GB/s", "waves", "error")
+_HEADINGS = ("M × N × K", "config", "kernel", "origin", "µs", "TFLOP/s", "GB/s", "waves", "error")
 _NUMBERS = (("microseconds", ",.1f"), ("tflops", ",.1f"), ("gb_per_second", ",.0f"), ("waves", ".2f"), ("error", ".1e"))
+# JupyterLab right-aligns every cell, with a rule that only !important beats.
 _STYLE = f"""<style>
-.ck-speed {{ font: 13px/1.5 system-ui, sans-serif; text-align: left; }}
+.ck-speed {{ overflow-x: auto; font: 13px/1.5 system-ui, sans-serif; text-align: left; }}
 div.ck-speed table {{ border-collapse: collapse; table-layout: auto; margin: 6px 0; font-size: 12px; }}
-div.ck-speed table :is(th, td) {{ padding: 2px 10px; text-align: left; max-width: 60em; }}
-div.ck-speed table .number {{ text-align: right; font-variant-numeric: tabular-nums; }}
+div.ck-speed table :is(th, td) {{ padding: 2px 6px; text-align: left !important; max-width: none; }}
+div.ck-speed table :is(th, td:first-child) {{ white-space: nowrap; }}
+div.ck-speed table .number {{ text-align: right !important; font-variant-numeric: tabular-nums; }}
 div.ck-speed table tbody tr:nth-child(n) {{ background: none; }}
 .ck-speed .first > td {{ border-top: 1px solid {SHADED}; }}
 .ck-speed .fastest {{ font-weight: bold; }}
@@ -56,7 +58,11 @@ def _rows_html(rows: list[Row], fastest: list[Row]) -> str:
     lines, previous = [], None
     for row in rows[:_MOST_ROWS]:
         is_first, previous = _shape(row) != previous, _shape(row)
-        cells = [_shape(row) * is_first, row["config"], _kernel(row), row["origin"] if row["status"] == "ok" else ""]
+        cells = [
+            _shape(row) * is_first,
+            row["config"],
+            *([_kernel(row), row["origin"]] if row["status"] == "ok" else []),
+        ]
         line = "".join(f"<td>{escape(cell)}</td>" for cell in cells) + _figures(row)
         lines.append(f'<tr class="{"first" * is_first} {"fastest" * (row in fastest)}">{line}</tr>')
     hidden = len(rows) - _MOST_ROWS
@@ -65,15 +71,15 @@ def _rows_html(rows: list[Row], fastest: list[Row]) -> str:
 
 
 def _kernel(row: Row) -> str:
-    if row["variant"] is None:
-        return ""
     sharing = f", {row['k_batch']} slices" if row["k_batch"] > 1 else f", {row['planner']}" if row["planner"] else ""
-    return "{variant}, {mainloop}, {m_per_block} × {n_per_block} × {k_per_block}".format(**row) + sharing
+    return "{variant}, {mainloop}, {m_per_block}×{n_per_block}×{k_per_block}".format(**row) + sharing
 
 
 def _figures(row: Row) -> str:
     if row["status"] != "ok":
         kind = "quiet" if row["status"] == "refused" else "fault"
-        return f'<td colspan="{len(_NUMBERS)}" class="{kind}">{escape(row["status"])}: {escape(row["reason"])}</td>'
+        return (
+            f'<td colspan="{len(_HEADINGS) - 2}" class="{kind}">{escape(row["status"])}: {escape(row["reason"])}</td>'
+        )
     texts = ("" if row[column] is None else format(row[column], spec) for column, spec in _NUMBERS)
     return "".join(f'<td class="number">{text}</td>' for text in texts)

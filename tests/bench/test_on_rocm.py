@@ -1,0 +1,31 @@
+"""The real rig and timer, over the cupy-rocm-7-0 wheel and hipRTC. The stand-in lacks what CuPy's own kernels need."""
+
+import numpy as np
+import pytest
+from hip_stand_in import machine, tools
+from oracle import assert_product, random_matrix
+
+import ckwork as ck
+from ckwork.bench import timing, tuning_cache
+
+pytestmark = pytest.mark.hiprtc
+
+
+def tune_and_sweep(cupy, runtime):
+    timing.COLD_BYTES = 0
+    tuning_cache.write = lambda *_: None
+    rng = np.random.default_rng(6)
+    a, b = random_matrix(rng, (40, 256)), random_matrix(rng, (256, 72), layout="col")
+    best = ck.tune(cupy.asarray(a), cupy.asarray(b.T).T, limit=2, refresh=True)
+    table = ck.sweep((40, 72, 64), [{"op": "Add", "c_layout": "col", "a_dtype": "bf16"}])
+    assert [(row["origin"], row["status"], row["reason"]) for row in (*best.table, *table)] == [
+        ("measured", "ok", "")
+    ] * 3
+    assert_product(ck.gemm(a, b, **best.arguments), a, b)
+
+
+def test_tuning_and_sweeping_need_none_of_cupys_own_kernels(tmp_path):
+    tools.hiprtc_folder(), tools.cupy_folder()
+    (rocm := tmp_path / "rocm").mkdir()
+    machine.build_rocm(rocm)
+    machine.run(rocm, tmp_path, ["gfx942"], tune_and_sweep)
