@@ -56,7 +56,9 @@ def ranked(given: Iterable[Trial]) -> list[Trial]:
         for changes in _tilings_and_schedules(trial):
             try:
                 found = exact(trial, **changes)
-                if identity(found) not in seconds:
+                # Split-K or stream-K that shares no tile is the plain kernel again.
+                is_plain = changes.get("variant") in ("split_k", "stream_k") and not found.plan().shares_tiles
+                if not is_plain and identity(found) not in seconds:
                     seconds[identity(found)] = found.modelled_seconds(), found
             except Error:
                 continue

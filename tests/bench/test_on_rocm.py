@@ -1,4 +1,4 @@
-"""The real rig and timer, over the cupy-rocm-7-0 wheel and hipRTC. The stand-in lacks what CuPy's own kernels need."""
+"""The real rig and timer, over the cupy-rocm-7-0 wheel and hipRTC."""
 
 import numpy as np
 import pytest
@@ -21,6 +21,7 @@ def tune_and_sweep(cupy, runtime):
     assert [(row["origin"], row["status"], row["reason"]) for row in (*best.table, *table)] == [
         ("measured", "ok", "")
     ] * 3
+    assert {launch.name for launch in runtime.launches} <= {"multiple_d", "split_k", "stream_k"}
     assert_product(ck.gemm(a, b, **best.arguments), a, b)
 
 
