@@ -15,8 +15,9 @@ struct Matrix {
 };
 
 // One of the extra inputs of the element-wise op.
-template <int Index, class T> struct D {
+template <int Index, class T, bool IsBias = false> struct D {
     static constexpr int index = Index;
+    static constexpr bool is_bias = IsBias;  // known to have stride 0, which saves Hopper registers
     using Type = T;
 };
 

@@ -6,14 +6,14 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ckwork.config.config import Config
-from ckwork.config.geometry import ceil_div
+from ckwork.config.geometry import WARPGROUP, ceil_div
 from ckwork.config.hopper import WEIGHTS_ROWS
-from ckwork.config.ops import output_op
 from ckwork.config.presets import preset
 from ckwork.config.rules import Sizes
 from ckwork.model.hopper_cost import K_PER_BLOCK, Candidate, microseconds
 
 TILES = ((128, 256), (256, 128), (128, 192), (128, 128), (64, 256), (64, 192), (64, 128), (128, 64), (64, 64))
+_FREE_REGISTERS = 216  # of 232
 _HYBRIDS = ("two_tile", "one_tile")
 
 
@@ -27,8 +27,12 @@ def candidates(
     k_batch: int | None = None,
     planner: str | None = None,
     op: str = "PassThrough",
+    d_bytes: tuple[int, int] = (0, 0),
 ) -> list[Candidate]:
-    """Whatever is given is kept, and the rest is varied."""
+    """Whatever is given is kept, and the rest is varied.
+
+    `d_bytes` is the size of one element of every D together: of those that are matrices, and of the biases.
+    """
     if variant == "fpa_intb":
         fitting = next((count for count in WEIGHTS_ROWS if count >= sizes[0]), WEIGHTS_ROWS[-1])
         return [Candidate(variant, rows or fitting, columns or 64)]
@@ -39,7 +43,14 @@ def candidates(
         for each in ([variant] if variant else ["multiple_d", "split_k", "stream_k"])
         for candidate in _schedules(Candidate(each, *tile, op=op), sizes, num_cu, k_batch, planner)
     ]
-    return sorted(found, key=lambda candidate: microseconds(candidate, sizes, num_cu))
+    return sorted(found, key=lambda each: (_spilled_registers(each, *d_bytes), microseconds(each, sizes, num_cu)))
+
+
+def _spilled_registers(candidate: Candidate, matrix_bytes: int, bias_bytes: int) -> float:
+    """A thread holds its sums and its share of the Ds at the same time."""
+    sharers = 1 if candidate.takes_turns or candidate.rows <= 64 else 2
+    sums = candidate.rows * candidate.columns / (WARPGROUP * sharers)
+    return max(0, sums * (1 + matrix_bytes / 4) + candidate.columns / 16 * bias_bytes - _FREE_REGISTERS)
 
 
 def _schedules(
@@ -53,8 +64,7 @@ def _schedules(
         )
     else:
         yield base
-        # One warpgroup must hold the whole tile, and the Ds that it has in flight.
-        if base.rows * base.columns <= 128 * (128 if output_op(base.op).num_d > 1 else 192):
+        if base.rows * base.columns <= 128 * 192:  # one warpgroup must hold the whole tile
             yield base._replace(takes_turns=True)
 
 

@@ -25,9 +25,14 @@ _BLOCKS = {
 
 
 @lru_cache(maxsize=128)
-def kernel_source(config: Config, target: Target, traces: bool = False, edits: Edits = ()) -> str:
-    """The whole source of a legal Config, as a compiler gets it. The kernel is named after the variant."""
-    files = shipped_files() | {"config.h": config_header(config, target, traces)} | dict(edits)
+def kernel_source(
+    config: Config, target: Target, traces: bool = False, edits: Edits = (), biases: tuple[int, ...] = ()
+) -> str:
+    """The whole source of a legal Config, as a compiler gets it. The kernel is named after the variant.
+
+    `biases` numbers the Ds that are known to be one row, repeated.
+    """
+    files = shipped_files() | {"config.h": config_header(config, target, traces, biases)} | dict(edits)
     path = kernel_path(config)
     source = assemble(files[path], f"kernels/{path}", files)
     for edited, _ in edits:
@@ -40,11 +45,11 @@ def kernel_path(config: Config) -> str:
     return f"{'hopper/' if config.mainloop == 'hopper' else ''}{config.variant}.hip"
 
 
-def config_header(config: Config, target: Target, traces: bool) -> str:
+def config_header(config: Config, target: Target, traces: bool = False, biases: tuple[int, ...] = ()) -> str:
     on_hopper = config.mainloop == "hopper"
     header, block = _BLOCKS[config.mainloop, on_hopper and config.variant == "fpa_intb"]
     members = [
-        *_types(config),
+        *_types(config, biases),
         *_constants(traces=traces),
         *_tile(config, target),
         *(_constants(num_prefetch=config.num_prefetch) if on_hopper else _portable_loop(config, target)),
@@ -90,8 +95,8 @@ def _op(parameters: Iterable[str], constants: Iterable[str], expression: str) ->
     ]
 
 
-def _types(config: Config) -> list[str]:
-    ds = ", ".join(f"D<{index}, {dtype}>" for index, dtype in enumerate(config.ds_dtypes))
+def _types(config: Config, biases: tuple[int, ...]) -> list[str]:
+    ds = ", ".join(f"D<{index}, {dtype}{', true' * (index in biases)}>" for index, dtype in enumerate(config.ds_dtypes))
     return _aliases(
         ComputeType=config.compute_dtype,
         AccType=config.acc_dtype,

@@ -43,7 +43,8 @@ class LaunchPlan:
 
     @cached_property
     def source(self) -> str:
-        return kernel_source(self.config, self.target, self.traces, self.edits)
+        biases = tuple(index for index, d in enumerate(self.matrices.ds) if self.on_hopper and d.stride == 0)
+        return kernel_source(self.config, self.target, self.traces, self.edits, biases)
 
     @cached_property
     def tiles(self) -> int:

@@ -70,6 +70,7 @@ def _on_hopper(
     by_default = target.sm == 90 and not (request.traces or request.edits or overrides_cks_planner)
     if fields.get("mainloop", "hopper" if by_default else "portable") != "hopper":
         return None
+    matrix_bytes = sum(d.dtype.itemsize for d in operands.ds if d.strides[0])
     ranked = hopper_choices.candidates(
         operands.sizes,
         num_cu,
@@ -79,6 +80,7 @@ def _on_hopper(
         k_batch=request.k_batch,
         planner=request.planner,
         op=request.op,
+        d_bytes=(matrix_bytes, sum(d.dtype.itemsize for d in operands.ds) - matrix_bytes),
     )
     # A scheduler that was named rules out the candidates that were costed with the other one.
     turns = {"Default": (False,), "Interwave": (True,)}.get(fields.get("loop_scheduler", ""), (False, True))

@@ -14,6 +14,8 @@ multiple_d(const CK_IN_PLACE Block::Arguments problem) {
     for (int i = block.team(); i < tiles.count(); i += Block::teams) {
         const Segment segment = tiles[i];
         block.tracer.identify(Role::DataParallel, segment.tile_index);
-        block.write(block.multiply(segment), Store<Cfg>{problem, segment.tile});
+        const Store<Cfg> output{problem, segment.tile};
+        const hopper::DShares<Cfg> ds(output);  // they arrive during the K loop
+        block.write(block.multiply(segment), output, ds);
     }
 }

@@ -67,7 +67,6 @@ template <class Cfg> struct HopperBlock {
 
     CK_DEVICE Sums multiply(Segment segment) {
         tracer.begin(segment);
-        DPatches<Cfg>::prefetch({problem, segment.tile});
         if constexpr (teams == 2) wait_for_turn(segment.k_range.count);
         Sums acc{};
         Barrier previous{};
@@ -86,11 +85,12 @@ template <class Cfg> struct HopperBlock {
         return acc;
     }
 
-    CK_DEVICE void write(const Sums& acc, const Store<Cfg>& output) {
-        tma_store.template write<false>(acc, output, problem.c_map);
+    CK_DEVICE void write(const Sums& acc, const Store<Cfg>& output, const DShares<Cfg>& ds) {
+        tma_store.template write<false>(acc, output, ds, problem.c_map);
     }
+    CK_DEVICE void write(const Sums& acc, const Store<Cfg>& output) { write(acc, output, DShares<Cfg>(output)); }
     CK_DEVICE void write(const Sums& acc, const AtomicAdd<Cfg>& output) {
-        tma_store.template write<true>(acc, output.place, problem.c_map);
+        tma_store.template write<true>(acc, output.place, DShares<Cfg>(output.place), problem.c_map);
     }
 
   private:

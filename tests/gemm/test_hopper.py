@@ -50,7 +50,8 @@ def test_every_schedule_layout_and_type_with_ragged_edges(rng, schedule, layouts
 @pytest.mark.parametrize("schedule", ["multiple_d", "split_k", "stream_k"])
 def test_every_tile_with_a_fused_op(rng, schedule, tile):
     a, b = random_matrix(rng, (555, 840)), random_matrix(rng, (840, 776))
-    ds = [random_matrix(rng, (776,)), random_matrix(rng, (555, 776), "f32")]
+    types = ("f16", "f32") if tile[0] == 64 else ("f32", "f16")
+    ds = [random_matrix(rng, (776,), types[0]), random_matrix(rng, (555, 776), types[1])]
     check(a, b, op="AddMultiply", ds=ds, m_per_block=tile[0], n_per_block=tile[1], **SCHEDULES[schedule])
 
 

@@ -12,9 +12,9 @@ from ckwork.runtime.config_header import kernel_source
 BF16 = {"a_dtype": "bf16", "b_dtype": "bf16"}
 
 
-def log_of(config, arch, traces=False):
+def log_of(config, arch, traces=False, biases=()):
     require_legal(config, target(arch))
-    return compile_to_cubin(kernel_source(config, target(arch), traces), arch)[1]
+    return compile_to_cubin(kernel_source(config, target(arch), traces, biases=biases), arch)[1]
 
 
 @pytest.mark.parametrize(
@@ -44,8 +44,8 @@ def test_the_portable_loop_has_no_spills(arch, variant, fields):
     ],
 )
 def test_the_hopper_loop_keeps_its_registers_and_its_overlap(sizes, variant, fields):
-    best = hopper_choices.candidates(sizes, 132, variant, op=fields.get("op", "PassThrough"))[0]
-    log = log_of(hopper_choices.config_of(best, fields), "sm_90", traces="strategy" in fields)
+    best = hopper_choices.candidates(sizes, 132, variant, d_bytes=(2, 2) if "op" in fields else (0, 0))[0]
+    log = log_of(hopper_choices.config_of(best, fields), "sm_90", traces="strategy" in fields, biases=(0,))
     assert "Performance Loss" not in log  # ptxas's words when it ignores setmaxnreg or serialises wgmma
     assert log.count("spill stores") == log.count(" 0 bytes spill stores") > 0
 

@@ -63,7 +63,7 @@ CALLS = {
     "multiple_d": {"variant": "multiple_d", "m01": 2, "groups": 4},
     "wmma": {"variant": "wmma"},
     "split_k": {"k_batch": 3},
-    "stream_k": {"variant": "stream_k", "num_cu": 4, "occupancy": 2},
+    "stream_k": {"variant": "stream_k", "num_cu": 4, "occupancy": 2, "k_per_block": 32},
     "stream_k_atomic": {"planner": "two_tile", "num_cu": 4, "occupancy": 1, "strategy": "Atomic"},
     "fpa_intb": {"scale": np.ones(N, np.float16)},
 }
