@@ -188,7 +188,7 @@ class Notebook:
 
     def control(self, name, within=None):
         label = self.page.locator(".widget-label", has_text=re.compile(f"^{re.escape(name)}$"))
-        return (within or self.page).locator(".widget-inline-hbox", has=label)
+        return (within or self.page).locator(".widget-inline-hbox:visible", has=label)
 
     def slide(self, name, within=None, key="ArrowRight"):
         """Moves a slider one stop with the keyboard."""
@@ -206,3 +206,19 @@ class Notebook:
         before = plot.evaluate(marks)
         yield
         self.page.wait_for_function(f"([plot, before]) => ({marks})(plot) !== before", arg=[plot, before])
+
+
+def click_plot(within, x, y):
+    """Clicks the point (x, y) of the first panel of the plot that is in view."""
+    plot = within.locator(".js-plotly-plot:visible").last
+    plot.scroll_into_view_if_needed()
+    across, down = plot.evaluate(
+        """(plot, [x, y]) => {
+            const { xaxis, yaxis } = plot._fullLayout, { left, top } = plot.getBoundingClientRect();
+            return [left + xaxis._offset + xaxis.l2p(x), top + yaxis._offset + yaxis.l2p(y)];
+        }""",
+        [x, y],
+    )
+    plot.page.mouse.move(across, down)
+    plot.locator(".hovertext").wait_for()  # plotly clicks what it is hovering over
+    plot.page.mouse.click(across, down)

@@ -138,7 +138,7 @@ def _axes(shape: tuple[int, int], first: tuple[int, int], across: list[float], d
 
 def _keys(epilogue: Epilogue, thread: int, followed: Output | None) -> list[Spec]:
     waves = marks.wave_keys(epilogue.block_size // epilogue.wave_size)
-    return [*waves, marks.key(f"thread {thread}", theme.PICKED), *[marks.ring_key("followed")] * bool(followed)]
+    return [*waves, marks.key(f"thread {thread}", theme.PICKED), *[marks.ring_key()] * bool(followed)]
 
 
 def _passes(epilogue: Epilogue, step: int) -> list[Spec]:

@@ -40,4 +40,4 @@ def summary(access: WaveAccess) -> str:
 
 
 def key() -> Spec:
-    return marks.key("unused part of a line", theme.SHADED)
+    return marks.key("unused bytes", theme.SHADED)

@@ -172,8 +172,10 @@ def pipeline(
     if slabs % 2 and any(map(geometry.needs_even_iterations, configs.values())):
         raise BadValue(f"slabs must be even for pipeline v2 and for two stages, not {slabs}.")
     orders = {name: pipeline_model.steps(each, slabs) for name, each in configs.items()}
-    iteration = element and element.k // config.k_per_block
-    return _pipeline.draw(orders, own, iteration if isinstance(iteration, int) and iteration < slabs else None)
+    slab, remark = None if element is None else element.k // config.k_per_block, ""
+    if slab is not None and slab >= slabs:
+        slab, remark = slabs // 2, f" The followed slab, {slab}, goes the way that slab {slabs // 2} does here."
+    return _pipeline.draw(orders, own, slab, remark)
 
 
 def c_shuffle(

@@ -26,7 +26,7 @@ _WORDS = {
 _BETWEEN = 34  # pixels
 
 
-def draw(orders: Mapping[str, list[Step]], own: str, followed: int | None = None) -> go.Figure:
+def draw(orders: Mapping[str, list[Step]], own: str, followed: int | None = None, remark: str = "") -> go.Figure:
     """A panel for each named order. `followed` is a slab, whose steps are outlined in the kernel's `own`."""
     each = 170 if len(orders) == 1 else 76
     height = len(orders) * (each + _BETWEEN) - _BETWEEN
@@ -46,13 +46,13 @@ def draw(orders: Mapping[str, list[Step]], own: str, followed: int | None = None
         *[marks.key("LDS read", theme.SERVED)] * any(s.action == "read" for order in orders.values() for s in order),
         marks.key("multiply", theme.OPERAND["C"]),
         marks.path([np.nan], [np.nan], "barrier", line={"color": theme.TEXT, "width": 2}),
-        *[marks.ring_key("the followed element's slab")] * (followed is not None),
+        *[marks.ring_key()] * (followed is not None),
     ]
     return theme.figure(
         [*sheet.traces, *keys],
         title=f"With pipeline {own}, a slab's loads hide behind {_multiplies(_hidden_behind(orders[own]))}",
         note="The numbers are slabs. LDS holds one at a time, so a barrier must come between writing and reading it, "
-        "and another before it is written again. A load is in flight until a step needs its data.",
+        f"and another before it is written again. A load is in flight until a step needs its data.{remark}",
         height=height,
         **sheet.layout,
     )

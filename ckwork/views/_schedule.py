@@ -67,7 +67,7 @@ def draw(
 
     present = {ROLES[role] for timeline in timelines for role in np.unique(timeline.role)}
     keys = [_key(role) for role in ROLE_NAMES if role in present] + [marks.key("idle", theme.FAINT)]
-    keys += [marks.ring_key("the followed tile")] * (followed_tile is not None)
+    keys += [marks.ring_key()] * (followed_tile is not None)
     title, note = _title(timelines, timelines[own], plan), " ".join(f"{remark} {_note(last)}".split())
     return theme.figure(
         [*sheet.traces, *keys], title=title, note=note, height=height, origin=timelines[own].origin, **sheet.layout
@@ -95,6 +95,8 @@ def _note(timeline: Timeline) -> str:
         sentences.append("Neighbouring blocks are merged.")
     elif timeline.num_cu <= _MOST_LABELLED_ROWS:
         sentences.append("The number on a bar is its tile.")
+    elif timeline.num_cu > _MOST_ROWS:
+        sentences.append("Light and dark tell a CU's segments apart.")
     return " ".join(sentences)
 
 
@@ -125,6 +127,8 @@ def _timeline(timeline: Timeline, longest: float) -> list[Spec]:
             continue
         if role in _SYMBOLS and (role, timeline.origin) != ("reduction", "measurement"):
             traces.append(_instants(entries, role, is_small=not _is_detailed(timeline)))
+        elif _is_detailed(timeline) and timeline.num_cu > _MOST_ROWS:
+            traces += _thin_segments(entries, role)
         elif _is_detailed(timeline):
             traces += _segments(entries, role, longest)
         else:
@@ -174,12 +178,23 @@ def _instants(entries: Timeline, role: str, *, is_small: bool) -> Spec:
 
 def _segments(entries: Timeline, role: str, longest: float) -> list[Spec]:
     start, end, cu = entries.start, entries.end, entries.cu
-    gap, half = np.minimum(longest / 900, (end - start) / 5), 0.43 if entries.num_cu <= _MOST_ROWS else 0.5
-    traces = [marks.boxes(start + gap, end - gap, cu - half, cu + half, theme.ROLE[role], name=ROLE_NAMES[role])]
+    gap = np.minimum(longest / 900, (end - start) / 5)
+    traces = [marks.boxes(start + gap, end - gap, cu - 0.43, cu + 0.43, theme.ROLE[role], name=ROLE_NAMES[role])]
     if entries.num_cu <= _MOST_LABELLED_ROWS:
         fits, size = end - start > longest / 40, 11 if entries.num_cu <= 6 else 8
         traces.append(marks.labels(((start + end) / 2)[fits], cu[fits], entries.tile[fits], size=size))
     return traces
+
+
+def _thin_segments(entries: Timeline, role: str) -> list[Spec]:
+    """Gaps between bars this thin would look like noise, so a CU's segments are light and dark in turn."""
+    entries = entries.where(np.lexsort((entries.start, entries.cu)))
+    turn = np.arange(len(entries.cu)) - np.searchsorted(entries.cu, entries.cu)
+    shades = (entries.where(turn % 2 == odd) for odd in (0, 1))
+    return [
+        marks.boxes(each.start, each.end, each.cu - 0.5, each.cu + 0.5, colour, name=ROLE_NAMES[role])
+        for each, colour in zip(shades, (theme.ROLE[role], theme.darker(theme.ROLE[role])), strict=True)
+    ]
 
 
 def _merged(entries: Timeline, role: str, longest: float) -> Spec:

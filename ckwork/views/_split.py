@@ -11,9 +11,9 @@ from ckwork.views.theme import Spec, counted
 
 _MOST_DRAWN = 24  # blocks, or tiles
 _BRANCHES = {
-    "A": "All the tiles are resident at once, so only the {tiles} of the last dispatch can be shared.",
-    "B": "Each CU has a slot to spare in the last round, so only the {tiles} left over can be shared.",
-    "C": "The leftover tiles would run alone, so the last full dispatch is offered too: {tiles}.",
+    "A": "all the tiles are resident at once, so only the {tiles} of the last dispatch can be shared.",
+    "B": "each CU has a slot to spare in the last round, so only the {tiles} left over can be shared.",
+    "C": "the leftover tiles would run alone, so the last full dispatch is offered too: {tiles}.",
 }
 _RULES = {
     "basic": "The paper's basic planner shares every tile.",

@@ -130,7 +130,7 @@ def _keys(dispatch: Dispatch) -> list[Spec]:
         *[marks.key("shared by stream-K", theme.ROLE["stream_k"])] * bool(is_shared.any()),
         marks.key("A read", theme.OPERAND["A"]),
         marks.key("B read", theme.OPERAND["B"]),
-        *[marks.ring_key("the followed tile")] * bool(dispatch.followed),
+        *[marks.ring_key()] * bool(dispatch.followed),
     ]
 
 

@@ -137,15 +137,15 @@ def points(x: ArrayLike, y: ArrayLike, marker: Spec | None = None, **more: Any) 
 
 def ring(x: ArrayLike, y: ArrayLike) -> list[Spec]:
     """Marks the followed element. A white edge keeps the ring clear of whatever lies under it."""
-    return [points(x, y, _ring("#FFFFFF", 6)), points(x, y, _ring(theme.PICKED, 3), name="followed")]
+    return [points(x, y, _ring("#FFFFFF", 4.5)), points(x, y, _ring(theme.PICKED, 2.5), name="followed")]
 
 
-def ring_key(name: str = "the followed element") -> Spec:
-    return key(name, theme.PICKED) | {"marker": _ring(theme.PICKED, 2) | {"size": 10}}
+def ring_key() -> Spec:
+    return key("followed", theme.PICKED) | {"marker": _ring(theme.PICKED, 2) | {"size": 10}}
 
 
-def _ring(colour: str, width: int) -> Spec:
-    return {"symbol": "circle-open", "size": 17, "color": colour, "line": {"width": width}}
+def _ring(colour: str, width: float) -> Spec:
+    return {"symbol": "circle-open", "size": 21, "color": colour, "line": {"width": width}}
 
 
 def key(name: str, colour: str) -> Spec:

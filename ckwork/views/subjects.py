@@ -62,7 +62,10 @@ def sizes_of(subject: Kernel) -> dict[str, int]:
 def remark_on_blocks(config: Config) -> str:
     if config.mainloop != "hopper":
         return ""
-    return "The Hopper loop's blocks are persistent: each block here is one turn of the block on that CU."
+    added = " A second kernel, which is not drawn, adds up the slices."
+    has_second_kernel = (config.variant, config.strategy) == ("split_k", "Reduction")
+    persistent = "The Hopper loop's blocks are persistent: each block here is one turn of the block on that CU."
+    return persistent + added * has_second_kernel
 
 
 def kernel_of(view: str, subject: Kernel, arch: str | None) -> tuple[Config, Target]:

@@ -17,7 +17,7 @@ from ckwork.model.tile_map import TileMap
 from ckwork.model.tile_map import tile_map as map_tiles
 from ckwork.runtime.record import Run
 from ckwork.views import subjects
-from ckwork.widgets.explorer import Explorer, index_slider, limit, menu, slider
+from ckwork.widgets.explorer import Explorer, index_slider, limit, menu, slider, switch
 
 _SIZES = (*range(128, 2049, 128), *range(2560, 8193, 512))
 _PLANNED = "as planned"
@@ -49,21 +49,30 @@ def tile_map(subject: TileMap | StreamKPlan | Run | None = None, *, num_cu: int 
         raise subjects.refuse("tile_map", subject, "a ck.tile_map, a ck.stream_k_plan or a Run")
     dispatches = index_slider("dispatch", "Which blocks run together: the first num_cu, the next, ...")
 
-    def draw(*, num_cu: int, dispatch: int, groups: int, **shape: int) -> go.Figure:
+    def draw(*, num_cu: int, dispatch: int, groups: int, compare: bool, **shape: int) -> go.Figure:
         chosen = map_tiles(**shape, k_batch=tiles.k_batch, groups=groups if groups > 1 else None)
-        return views.tile_map(chosen, num_cu=num_cu, dispatch=limit(dispatches, ceil_div(chosen.grid_size, num_cu)))
+        dispatch = limit(dispatches, ceil_div(chosen.grid_size, num_cu))
+        return views.tile_map(chosen, num_cu=num_cu, dispatch=dispatch, compare=compare)
 
     controls = [
         *_shape_controls(tiles, own_cus if num_cu is None else whole_number("num_cu", num_cu)),
         slider("m01", tiles.m01, range(1, 17), "The height of a band in tiles. 1 is row-major order"),
         slider("groups", tiles.groups or 1, (1, 2, 4, 8), "Dies that take blocks in turn, each with its own L2"),
         dispatches,
+        switch("compare", "Row-major, M01 and XCD-aware order side by side"),
     ]
     return Explorer(draw, controls)
 
 
-def schedule(subject: StreamKPlan | Run | None = None, *, k_batch: int | None = None) -> Explorer:
-    """`views.schedule` with sliders for the problem and the GPU, and a choice of planner."""
+def schedule(
+    subject: StreamKPlan | Run | None = None, other: Run | None = None, *, k_batch: int | None = None
+) -> Explorer:
+    """`views.schedule` with sliders for the problem and the GPU, and a choice of planner.
+
+    Two traced runs are shown as they were recorded, so they have no controls.
+    """
+    if subject is not None and other is not None:
+        return Explorer(lambda: views.schedule(subject, other), [])
     plan = _plan_of(subject)
     if k_batch is None:
         k_batch = subject.k_batch if isinstance(subject, Run) else 1

@@ -16,7 +16,7 @@ from ckwork.hardware.targets import Target
 from ckwork.model import lds as lds_model
 from ckwork.runtime.record import Run
 from ckwork.views import subjects
-from ckwork.widgets.explorer import Explorer, index_slider, limit, menu, slider
+from ckwork.widgets.explorer import Explorer, index_slider, limit, menu, player, slider, switch
 
 _ARCHS = ("gfx908", "gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1201", "sm_90")
 
@@ -29,6 +29,11 @@ def _changed(view: str, config: Config, arch: str, **fields: object) -> tuple[Co
     """The config on `arch`, with these fields. The Hopper loop has none of them, and its view says so."""
     config, gpu = subjects.kernel_of(view, config, arch)
     return (config, gpu) if config.mainloop == "hopper" else subjects.kernel_of(view, config.replace(**fields), arch)
+
+
+def _run_or(config: Config, subject: Config | Run | None) -> Config | Run:
+    """While the kernel is the one that ran, the picture can come from its trace."""
+    return subject if isinstance(subject, Run) and subject.config == config else config
 
 
 def lds(subject: Config | Run | None = None, *, arch: str | None = None) -> Explorer:
@@ -45,11 +50,11 @@ def lds(subject: Config | Run | None = None, *, arch: str | None = None) -> Expl
         config, gpu = _changed("lds", start, arch, a_lds_extra=lds_extra, b_lds_extra=b_extra, lds_swizzle=lds_swizzle)
         side = geometry.operand(config, detail["operand"].lower())
         if config.mainloop == "portable" and side.uses_lds:
-            accesses = (lds_model.writes if detail["op"] == "write" else lds_model.reads)(config, gpu, side)
+            accesses = lds_model.accesses(config, gpu, side, detail["op"])
             detail["wave"] = limit(waves, accesses.addresses.shape[0])
             detail["step"] = limit(steps, accesses.addresses.shape[1])
             detail["phase"] = limit(phases, len(accesses.rule.phases))
-        return views.lds(config, arch=arch, **detail)
+        return views.lds(_run_or(config, subject), arch=arch, **detail)
 
     controls = [
         slider("lds_extra", start.a_lds_extra, range(9), "Rows of padding after each K0 chunk of A and of B"),
@@ -58,6 +63,7 @@ def lds(subject: Config | Run | None = None, *, arch: str | None = None) -> Expl
         menu("operand", "A", "AB", "Whose slab"),
         menu("op", "write", ("write", "read"), "The block copy's writes, or the matrix instruction's reads"),
         *(waves, steps, phases),
+        switch("compare", "No padding, padding and XOR side by side"),
     ]
     return Explorer(draw, controls)
 
@@ -73,7 +79,9 @@ def c_shuffle(subject: Config | Run | None = None, *, arch: str | None = None) -
     def draw(*, arch: str, step: int, thread: int, **fields: object) -> go.Figure:
         config, _ = _changed("c_shuffle", start, arch, **fields)
         passes = 1 if config.epilogue == "direct" else math.prod(geometry.shuffle_passes(config))
-        return views.c_shuffle(config, arch=arch, step=limit(steps, passes), thread=limit(threads, config.block_size))
+        return views.c_shuffle(
+            _run_or(config, subject), arch=arch, step=limit(steps, passes), thread=limit(threads, config.block_size)
+        )
 
     controls = [
         *(steps, threads, _arch_menu(first_gpu)),
@@ -81,4 +89,4 @@ def c_shuffle(subject: Config | Run | None = None, *, arch: str | None = None) -
         slider("n_per_block", start.n_per_block, (32, 64, 128, 256), "Columns of the tile"),
         menu("epilogue", start.epilogue, CHOICES["epilogue"], "Through LDS, or straight from the accumulators"),
     ]
-    return Explorer(draw, controls)
+    return Explorer(draw, controls, [player(steps)])

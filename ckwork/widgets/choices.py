@@ -109,18 +109,16 @@ class Choices:
             config = preset(variant, self.gpu)
         return replace(self, config=config)
 
+    def unplanned(self) -> Scenario:
+        """With no rule checked, and no stream-K plan."""
+        same = {name: getattr(self, name) for name in ("config", "gpu", "m", "n", "k", "num_cu", "k_batch")}
+        return Scenario(**same, occupancy=self.occupancy or resident_blocks(self.config, self.gpu))
+
     def scenario(self) -> Scenario:
         """Raises what `ck.run` would, if these choices don't fit together."""
-        sizes = [_OWN[name](name, getattr(self, name)) for name in "mnk"]
-        config = runnable(self.config, self.gpu, (self.m, self.n, self.k), self.slices)
-        scenario = Scenario(
-            config=config,
-            gpu=self.gpu,
-            **dict(zip("mnk", sizes, strict=True)),
-            num_cu=self.num_cu,
-            occupancy=self.occupancy or resident_blocks(config, self.gpu),
-            k_batch=self.k_batch,
-        )
+        sizes = _size("m", self.m), _size("n", self.n), _size("k", self.k)
+        config = runnable(self.config, self.gpu, sizes, self.slices)
+        scenario = replace(self.unplanned(), config=config)
         if (blocks := scenario.tiles.tile_count * self.k_batch) > _MOST_BLOCKS:
             raise BadValue(
                 f"m, n and k_batch make {blocks:,} blocks, and the workbench draws up to {_MOST_BLOCKS:,}. "

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import ipywidgets
 
-_PLAY_MS = 900
+PLAY_MS = 900
 
 
 class Offer(NamedTuple):
@@ -85,7 +85,7 @@ def _controls_for(offer: Offer) -> list[ipywidgets.Widget]:
         case "index":
             return [ipywidgets.IntSlider(**look)]
         case "play":
-            return [ipywidgets.IntSlider(**look), ipywidgets.Play(interval=_PLAY_MS, tooltip="Play")]
+            return [ipywidgets.IntSlider(**look), ipywidgets.Play(interval=PLAY_MS, tooltip="Play")]
         case "number":
             return [ipywidgets.IntText(**look)]
     return [ipywidgets.Checkbox(**look, indent=False)]

@@ -33,7 +33,7 @@ def run(value: Run) -> ipywidgets.Widget:
         "Tile map": partial(views.tile_map, value),
         "Schedule": partial(views.schedule, value),
     }
-    lines = [facts, *value.notes]
+    lines = [f"{facts} ck.workbench(run) has more pictures.", *value.notes]
     if config.mainloop == "portable":
         drawings["LDS"] = partial(views.lds, value)
         drawings["C-shuffle" if config.epilogue == "c_shuffle" else "Direct store"] = partial(views.c_shuffle, value)

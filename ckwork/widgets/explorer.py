@@ -10,23 +10,31 @@ import ipywidgets
 import plotly.graph_objects as go
 
 from ckwork.errors import Error
+from ckwork.widgets.controls import PLAY_MS
 from ckwork.widgets.plot import Plot
 
 
 class Explorer(ipywidgets.VBox):  # type: ignore[misc]
     """`draw` gets each control's value as the keyword that the control is labelled with.
 
-    It may change the range of a control that depends on the others.
+    It may change the range of a control that depends on the others. `extras` only stand among the controls.
     """
 
-    def __init__(self, draw: Callable[..., go.Figure], controls: Iterable[ipywidgets.ValueWidget]) -> None:
+    def __init__(
+        self,
+        draw: Callable[..., go.Figure],
+        controls: Iterable[ipywidgets.ValueWidget],
+        extras: Iterable[ipywidgets.Widget] = (),
+    ) -> None:
         self.controls = {control.description: control for control in controls}
         self._draw = draw
         self._drawing = False
         self._plot = Plot(self._drawn())  # a bad first picture is the caller's mistake, so it raises
         self._problem = ipywidgets.HTML()
         grid = ipywidgets.Layout(grid_template_columns="repeat(auto-fill, minmax(250px, 1fr))", padding="0 16px 0 0")
-        super().__init__([ipywidgets.GridBox(list(self.controls.values()), layout=grid), self._problem, self._plot])
+        super().__init__(
+            [ipywidgets.GridBox([*self.controls.values(), *extras], layout=grid), self._problem, self._plot]
+        )
         for control in self.controls.values():
             control.observe(self._redraw, "value")
 
@@ -72,6 +80,18 @@ def slider(name: str, value: int, stops: Iterable[int], tooltip: str) -> ipywidg
 def index_slider(name: str, tooltip: str) -> ipywidgets.ValueWidget:
     """A slider that picks one of several things. `limit` sets how many there are."""
     return ipywidgets.IntSlider(value=0, min=0, max=0, **_look(name, tooltip))
+
+
+def switch(name: str, tooltip: str) -> ipywidgets.ValueWidget:
+    return ipywidgets.Checkbox(**_look(name, tooltip))
+
+
+def player(control: ipywidgets.ValueWidget) -> ipywidgets.Widget:
+    """Buttons that step an index slider through its range."""
+    play = ipywidgets.Play(interval=PLAY_MS)
+    ipywidgets.dlink((control, "max"), (play, "max"))
+    ipywidgets.link((control, "value"), (play, "value"))
+    return play
 
 
 def limit(control: ipywidgets.ValueWidget, count: int) -> int:

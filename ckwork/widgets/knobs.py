@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -95,15 +94,15 @@ def _workable(choices: Choices, name: str) -> Sequence[Any]:
     if name in ("planner", "sk_blocks") and choices.config.variant != "stream_k":
         return ()
     if name == "sk_blocks":
-        return [count for count in values if _can_be_planned(replace(choices, sk_blocks=count))]
+        return [count for count in values if _can_be_planned(choices, count)]
     if name != "variant" and (name in PAIRS or hasattr(choices.config, name)):
         return _breaking_no_rule(choices.config, choices.arch, name)
     return values
 
 
-def _can_be_planned(choices: Choices) -> bool:
+def _can_be_planned(choices: Choices, sk_blocks: int | None) -> bool:
     try:
-        choices.scenario()
+        choices.unplanned().planned(choices.planner, sk_blocks)
     except Error:
         return False
     return True

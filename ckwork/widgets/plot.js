@@ -6,8 +6,8 @@ const NARROWEST = 600; // pixels. With less room, a figure is laid out this wide
 // The library and the plots reach the page in no fixed order, above all after a reload.
 function library() {
   return new Promise((resolve, reject) => {
-    if (globalThis.ckworkPlotly) return resolve(globalThis.ckworkPlotly);
-    globalThis.addEventListener("ckwork-plotly", () => resolve(globalThis.ckworkPlotly), { once: true });
+    if (globalThis.ckworkPlotly) return resolve(globalThis.ckworkPlotly());
+    globalThis.addEventListener("ckwork-plotly", () => resolve(globalThis.ckworkPlotly()), { once: true });
     setTimeout(() => reject(new Error("plotly.js did not arrive. Restart the kernel and run the cell again.")), PATIENCE_MS);
   });
 }

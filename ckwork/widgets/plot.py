@@ -17,25 +17,18 @@ from plotly.offline import get_plotlyjs
 
 _HERE = Path(__file__).parent
 
-# The bundle would register with a module loader if it saw one, and not set window.Plotly.
-_BEFORE_LIBRARY = "let define, module, exports;\n"
-_AFTER_LIBRARY = """
-globalThis.ckworkPlotly = window.Plotly;
-globalThis.dispatchEvent(new Event("ckwork-plotly"));
-export default {};
-"""
-
 
 class _Library(anywidget.AnyWidget):  # type: ignore[misc, unused-ignore]
     """plotly.js, for all the plots of this kernel."""
 
-    _esm = _BEFORE_LIBRARY + get_plotlyjs() + _AFTER_LIBRARY
+    _esm = (_HERE / "library.js").read_text(encoding="utf-8")
+    script = traitlets.Bytes().tag(sync=True)
     _sent: ClassVar[_Library | None] = None
 
     @classmethod
     def send_once(cls) -> None:
         if cls._sent is None or cls._sent.comm is None:  # closing all widgets closes this one too
-            cls._sent = cls()
+            cls._sent = cls(script=get_plotlyjs().encode())
 
 
 class Plot(anywidget.AnyWidget):  # type: ignore[misc, unused-ignore]

@@ -8,7 +8,7 @@ SLIDERS = {"tiles": "m01", "schedule": "m", "banks": "lds_extra", "shuffle": "st
 
 def test_in_the_tour_a_slider_changes_each_of_the_four_pictures(lab):
     with lab.notebook(copy_of=PROJECT / "notebooks" / "00_tour.ipynb") as notebook:
-        notebook.run_all(plots=6)
+        notebook.run_all(plots=8)
         for variable, slider in SLIDERS.items():
             output = notebook.output(f"{variable} = ck.widgets")
             with notebook.repainting(output):
@@ -49,7 +49,8 @@ def test_plotly_is_sent_once_however_many_pictures_there_are(lab):
         notebook.page.evaluate("""() => {
             window.largeMessages = 0;
             jupyterapp.shell.currentWidget.sessionContext.iopubMessage.connect((_, message) => {
-                window.largeMessages += JSON.stringify(message.content).length > 1e6;
+                window.largeMessages += message.buffers.reduce((bytes, buffer) => bytes + buffer.byteLength,
+                    JSON.stringify(message.content).length) > 1e6;
             });
         }""")
         notebook.run_all(plots=4)

@@ -14,6 +14,8 @@ CLAIMS = [
     ("done at 27, not 32", "schedule", {}, "stream-K: 10 blocks, done at 27"),
     ("among three blocks", "schedule", {}, "2 tiles × 16 iterations among 3 blocks"),
     ("No CU idles", "schedule", {"planner": "two_tile"}, "Stream-K keeps the CUs 100% busy"),
+    ("With 144 tiles on 132 CUs", "measured", {}, "data-parallel: 144 blocks"),
+    ("is a measurement", "measured", {}, "Measurement. 1536 × 3072 × 8192 on NVIDIA H100"),
     ("32 cycles where 8 would do", "banks", {}, "32 cycles, not 8"),
     ("halves the cycles", "banks", {"lds_extra": 1}, "16 cycles, not 8"),
     ("stored 16 bytes at once", "shuffle", {}, "stores of 16 bytes"),
@@ -45,10 +47,10 @@ def test_the_tour_is_stored_without_outputs_or_widget_state():
     assert not any(cell.get("outputs") or cell.get("execution_count") for cell in notebook.cells)
 
 
-def test_the_tour_checks_seven_products_and_shows_six_pictures_without_a_warning(ran):
+def test_the_tour_checks_seven_products_and_shows_eight_pictures_without_a_warning(ran):
     outputs = [output for cell in ran[0] for output in cell.get("outputs", [])]
     assert sum(output.get("text", "").count("Largest error") for output in outputs) == 7
-    assert sum(output.output_type == "execute_result" and WIDGET in output.data for output in outputs) == 6
+    assert sum(output.output_type == "execute_result" and WIDGET in output.data for output in outputs) == 8
     assert [output.text for output in outputs if output.get("name") == "stderr"] == []
 
 

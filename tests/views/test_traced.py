@@ -8,6 +8,8 @@ import pytest
 
 import ckwork as ck
 from ckwork import views
+from ckwork.resources import NOTEBOOKS
+from ckwork.views import subjects
 
 KERNELS = [
     ("multiple_d", "gfx942", {}),
@@ -73,3 +75,47 @@ def test_two_runs_side_by_side_need_traces():
     run = traced("multiple_d", "gfx942", {})
     with pytest.raises(ck.Error, match="trace=True"):
         views.schedule(run, dataclasses.replace(run, trace=None))
+
+
+@pytest.fixture(scope="module")
+def h100():
+    return [ck.load(NOTEBOOKS / "recordings" / f"h100_{name}.npz") for name in ("data_parallel", "stream_k")]
+
+
+def test_the_h100_recordings_are_drawn_by_their_clocks_on_one_axis(h100):
+    figure = views.schedule(*h100)
+    assert note(figure).startswith("Measurement.")
+    assert figure.layout.xaxis2.matches == "x"
+    for run, panel, name in zip(h100, ("x2", "x"), ("data-parallel", "stream-K"), strict=True):
+        bars = np.concatenate(
+            [each.x for each in figure.data if (each.name, each.xaxis, each.fill) == (name, panel, "toself")]
+        )
+        entries = run.trace.entries
+        assert sorted(bars.reshape(-1, 6)[:, :2].tolist()) == pytest.approx(
+            np.array(sorted(zip(entries["start"] / 1e3, entries["end"] / 1e3, strict=True)))
+        )
+        assert f"{name} {entries['end'].max() / 1e3:.0f} µs" in figure.layout.title.text
+
+
+def test_hoppers_persistent_blocks_took_the_modelled_turns(h100):
+    for run in h100:
+        modelled = subjects.scenario_of(run).timeline
+        modelled = modelled.where(np.lexsort((modelled.start, modelled.cu)))
+        columns = modelled.cu, modelled.block, modelled.tile, modelled.first_iteration, modelled.iterations
+        assert (
+            list(zip(*columns, strict=True))
+            == run.trace.entries[["block", "index", "tile", "k_first", "k_count"]].tolist()
+        )
+        assert marks(views.tile_map(run)) == marks(views.tile_map(dataclasses.replace(run, trace=None)))
+
+
+def test_blocks_that_share_a_cu_count_once_towards_its_use(h100):
+    entries = h100[0].trace.entries[:3].copy()
+    entries["compute_unit"], entries["start"], entries["end"] = [0, 0, 1], [0, 2000, 0], [6000, 8000, 4000]
+    run = dataclasses.replace(h100[0], num_cu=2, trace=dataclasses.replace(h100[0].trace, entries=entries))
+    assert "75% busy" in views.schedule(run).layout.title.text
+
+
+def test_a_measurement_and_an_emulation_share_no_axis(h100):
+    with pytest.raises(ck.Error, match="µs and other in K iterations"):
+        views.schedule(h100[0], traced("multiple_d", "gfx942", {"trace_blocks": []}))

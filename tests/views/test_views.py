@@ -130,7 +130,10 @@ def test_every_variant_draws_on_every_family(arch):
             assert f"{op} of B" in title(views.lds(config, arch=arch, operand="B", op=op))
         assert "Each pass" in title(views.c_shuffle(config, arch=arch))
         for view in INSIDE_A_BLOCK:
-            assert any(trace.name == "followed" for trace in view(config, arch=arch, follow=(5, 21, 13)).data)
+            assert any(
+                trace.name == "followed" and trace.showlegend is False
+                for trace in view(config, arch=arch, follow=(5, 21, 13)).data
+            )
 
 
 @pytest.mark.parametrize("view", INSIDE_A_BLOCK)
