@@ -1,0 +1,15 @@
+"""A module of checks for each lab. Each check has the name of the function or kernel that the student writes."""
+
+from ckwork.labs.exercises import (
+    capstone,
+    epilogues,
+    instructions,
+    int8_weights,
+    lds,
+    pipelines,
+    split_k,
+    stream_k,
+    tiles,
+)
+
+__all__ = ["capstone", "epilogues", "instructions", "int8_weights", "lds", "pipelines", "split_k", "stream_k", "tiles"]

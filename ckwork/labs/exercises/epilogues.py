@@ -1,0 +1,86 @@
+"""Lab 5: the C-shuffle, and epilogues with further inputs."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ckwork.labs.launching import Launch, compare, matrix, product, unwritten
+from ckwork.labs.marking import Remark, Rng, Wrong, between, call, expect, kernel_exercise, python_exercise
+from ckwork.runtime.record import Run
+from ckwork.runtime.user.kernel import Kernel
+from ckwork.runtime.user.report import CACHE_LINE_BYTES
+
+
+@python_exercise
+def lines_touched(answer: Any, rng: Rng) -> Remark:
+    patterns = [(np.arange(8) * stride, 2, "") for stride in (2, 64, 4096)]
+    patterns += [
+        (rng.integers(0, 60, 8) * 16, 16, "A line counts once, however many lanes touch it.") for _ in range(4)
+    ]
+    patterns += [(np.array([112, 512]), 16, "An access may end exactly where its line ends.")]
+    patterns += [(np.arange(between(rng, 2, 8)) * 512 + 120, 16, "An access may lie across two lines.")]
+    for addresses, width, why in patterns:
+        lines = np.unique((addresses[:, None] + np.arange(width)) // CACHE_LINE_BYTES)
+        expect(answer, (addresses.tolist(), width), len(lines), why)
+    return Remark("")
+
+
+def _multiply(kernel: Kernel, rng: Rng, tile_rows: int, fused: bool = False) -> Launch:
+    for down, across in ((1, 1), (2, 3)):
+        m, n, k = down * tile_rows, across * 64, 16 * between(rng, 1, 3)
+        a, b = matrix(rng, m, k, np.float16), matrix(rng, k, n, np.float16)
+        bias, gate, c = matrix(rng, 1, n, np.float16), matrix(rng, m, n, np.float16), unwritten(m, n, np.float16)
+        wanted = np.maximum(product(a, b) + bias, 0) * gate if fused else product(a, b)
+        arguments = (a, b.T.copy(), *((bias, gate) if fused else ()), c, n, k)
+        launch = Launch(kernel, (across, down, 1), (256, 1, 1), arguments, f"m = {m}, n = {n}, k = {k}")
+        launch.must_give(c, wanted, "One tile is right." if down > 1 else "")
+    for store in launch.global_accesses("write"):
+        if store.width_bytes < 16 or store.efficiency < 1:
+            raise Wrong(
+                f"The result is right, but line {store.line} stores {store.width_bytes} bytes a lane, and is "
+                f"{store.efficiency:.0%} coalesced. Aim for 16 bytes and 100%.",
+                launch.report,
+            )
+    return launch
+
+
+@kernel_exercise
+def shuffled_gemm(kernel: Kernel, rng: Rng) -> Remark:
+    return Remark("Every store is 16 bytes a lane, and fills its cache lines.", _multiply(kernel, rng, 32).report)
+
+
+@kernel_exercise
+def two_pass_gemm(kernel: Kernel, rng: Rng) -> Remark:
+    launch = _multiply(kernel, rng, 64)
+    if launch.lds_bytes > 4096:
+        raise Wrong(f"The result is right, but it takes {launch.lds_bytes:,} bytes of LDS. One patch is 4,096.")
+    return Remark(f"Twice the tile, in the same {launch.lds_bytes:,} bytes of LDS.")
+
+
+@kernel_exercise
+def fused_gemm(kernel: Kernel, rng: Rng) -> Remark:
+    launch = _multiply(kernel, rng, 32, fused=True)
+    for load in launch.global_accesses("read"):
+        if load.width_bytes < 8:  # A and B come in 8 bytes
+            raise Wrong(
+                f"The result is right, but line {load.line} loads {load.width_bytes} bytes a lane. "
+                "After the shuffle, the bias and the gate can each come as one `half8`.",
+                launch.report,
+            )
+    return Remark("E is written once, and C never.", launch.report)
+
+
+@python_exercise
+def gated_layer(answer: Any, rng: Rng) -> Remark:
+    for _ in range(2):
+        m, n, k = 8 * between(rng, 5, 8), 8 * between(rng, 5, 8), 8 * between(rng, 4, 8)
+        a, b, bias, gate = (matrix(rng, *shape, np.float16) for shape in ((m, k), (k, n), (1, n), (m, n)))
+        run = call(answer, a, b, bias[0], gate)
+        if not isinstance(run, Run):
+            raise Wrong(f"It should give the Run from `ck.run`, not a {type(run).__name__}.")
+        if len(run.config.ds_dtypes) != 2 or run.out.shape != (m, n):
+            raise Wrong("Let the kernel do it all: pass `a` and `b` as they are, and the bias and the gate as `ds`.")
+        compare(run.out, np.maximum(product(a, b) + bias, 0) * gate, f"m = {m}, n = {n}, k = {k}")
+    return Remark(f"One kernel, with the op `{run.config.op}`.")

@@ -1,0 +1,122 @@
+"""Runs a student's kernel for a check. That is always in the emulator, so every machine gives the same marks."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ckwork.errors import Error
+from ckwork.hardware.targets import target
+from ckwork.labs.marking import Rng, Wrong
+from ckwork.labs.pictures import ResultPicture
+from ckwork.runtime import toolchain
+from ckwork.runtime.assembly import figure, read_instructions
+from ckwork.runtime.device import choose_device
+from ckwork.runtime.emulator import Emulator
+from ckwork.runtime.emulator.recording import Accesses
+from ckwork.runtime.user.arguments import Arguments
+from ckwork.runtime.user.kernel import Kernel
+from ckwork.runtime.user.report import GlobalAccess, Report
+from ckwork.runtime.user.signature import read_signature
+from ckwork.runtime.user.text import parameter_declarations, prepare
+
+Array = NDArray[Any]
+Sizes = tuple[int, int, int]
+
+
+def matrix(rng: Rng, rows: int, columns: int, dtype: Any = np.float32) -> Array:
+    return rng.standard_normal((rows, columns)).astype(dtype)
+
+
+def unwritten(rows: int, columns: int, dtype: Any = np.float32) -> Array:
+    return np.full((rows, columns), np.nan, dtype)
+
+
+def product(a: Array, b: Array) -> Array:
+    return a.astype(np.float64) @ b.astype(np.float64)
+
+
+def compare(result: Array, wanted: Array, case: str, advice: str = "", exact: bool = False) -> None:
+    """Element by element, allowing for the rounding of the result's type."""
+    relative = 0 if exact else 2 * float(np.spacing(result.dtype.type(1)))
+    absolute = 0 if exact else 1e-5 * np.abs(wanted).max()  # float32 sums
+    is_wrong, is_unwritten = ~np.isclose(result.astype(np.float64), wanted, relative, absolute), np.isnan(result)
+    if not is_wrong.any():
+        return
+    first = tuple(np.argwhere(is_wrong)[0].tolist())
+    what = (
+        "was never written" if is_unwritten[first] else f"is {float(result[first]):.7g}, not {float(wanted[first]):.7g}"
+    )
+    text = f"With {case}, {is_wrong.sum():,} of {result.size:,} elements are wrong. Element {list(first)} {what}."
+    raise Wrong(f"{text} {advice}", ResultPicture(is_wrong, is_unwritten))
+
+
+@dataclass
+class Launch:
+    kernel: Kernel
+    grid: Sizes
+    block: Sizes
+    arguments: tuple[Any, ...]
+    case: str  # the sizes, in words
+    arch: str = "gfx942"
+
+    def must_give(self, result: Array, wanted: Array, advice: str = "", exact: bool = False) -> Launch:
+        """No fault, and then `wanted` in `result`, which is one of the arguments."""
+        if findings := self.report.findings:
+            first = findings[0]
+            kind = first.kind.replace("_", " ")
+            raise Wrong(f"With {self.case}, the checker finds a fault on line {first.line}: {kind}.", self.report)
+        self.kernel(self.grid, self.block, self.arguments, arch=self.arch, backend="cpu")
+        compare(result, wanted, self.case, advice, exact)
+        return self
+
+    @cached_property
+    def report(self) -> Report:
+        try:
+            return self.kernel.check(self.grid, self.block, self.arguments, arch=self.arch)
+        except Error as error:
+            raise Wrong(f"With {self.case}, the kernel can't run as {self.arch}. {error}") from None
+
+    def global_accesses(self, op: str) -> list[GlobalAccess]:
+        return [access for access in self.report.global_memory if access.op == op]
+
+    def count(self, op: str) -> int:
+        """Of the wave-wide accesses to global memory."""
+        return sum(access.count for access in self.global_accesses(op))
+
+    def accesses(self, blocks: Sequence[int] | None = None) -> Accesses:
+        """Everything that these blocks do, in order. By default, all blocks."""
+        chosen = range(math.prod(self.grid)) if blocks is None else blocks
+        return record(self.kernel, self.grid, self.block, self.arguments, self.arch, chosen)
+
+    @cached_property
+    def _assembly(self) -> str:
+        try:
+            return toolchain.assembly_for_amd(prepare(self.kernel.source, self.kernel.name).source, target(self.arch))
+        except Error as error:
+            raise Wrong(f"The kernel doesn't compile for {self.arch}. {error}") from None
+
+    def instructions(self, prefix: str) -> list[str]:
+        """Those that AMD's compiler makes, and that start with `prefix`."""
+        return [each.mnemonic for each in read_instructions(self._assembly) if each.mnemonic.startswith(prefix)]
+
+    @property
+    def lds_bytes(self) -> int:
+        return figure(self._assembly, "LDSByteSize") or 0
+
+
+def record(
+    kernel: Kernel, grid: Sizes, block: Sizes, arguments: tuple[Any, ...], arch: str, blocks: Sequence[int]
+) -> Accesses:
+    emulator = choose_device(arch, "cpu")
+    assert isinstance(emulator, Emulator)
+    prepared = prepare(kernel.source, kernel.name)
+    parameters = read_signature(emulator, prepared, parameter_declarations(kernel.source, kernel.name))
+    copies = Arguments(kernel.name, parameters, arguments, emulator)
+    return emulator.record(prepared.source, prepared.symbol, grid, block, copies.values, blocks)
