@@ -12,16 +12,22 @@ import typer
 
 from ckwork.errors import BadFile, Unavailable
 from ckwork.files import checked_path, write_atomically
+from ckwork.labs.handout import student_copy
 from ckwork.resources import NOTEBOOKS
 
 CONTEXT_SETTINGS = {"ignore_unknown_options": True}
 DEFAULT_FOLDER = "ckwork-notebooks"
+SOLUTIONS_FOLDER = "ckwork-solutions"
 _FIRST_NOTEBOOK = "00_tour.ipynb"
 
 
 def lab(
     arguments: Annotated[list[str] | None, typer.Argument(metavar="FOLDER", hidden=True)] = None,
     copy_only: Annotated[bool, typer.Option("--copy-only", help="Copy the notebooks, and start nothing.")] = False,
+    solutions: Annotated[
+        bool,
+        typer.Option("--solutions", help=f"Copy the labs with their solutions, by default to ./{SOLUTIONS_FOLDER}."),
+    ] = False,
 ) -> None:
     """Open the notebooks in JupyterLab.
 
@@ -29,8 +35,9 @@ def lab(
     Other options, such as --port 9000, go to JupyterLab.
     """
     options = list(arguments or [])
-    folder = checked_path(options.pop(0) if options and not options[0].startswith("-") else DEFAULT_FOLDER)
-    copied, changed = copy_notebooks(folder)
+    default = SOLUTIONS_FOLDER if solutions else DEFAULT_FOLDER
+    folder = checked_path(options.pop(0) if options and not options[0].startswith("-") else default)
+    copied, changed = copy_notebooks(folder, solutions)
     print(f"The notebooks are in {folder.absolute()} ({len(copied)} new).")
     for name in changed:
         print(f"Kept your {name}. For a fresh copy, rename yours and run this again.")
@@ -38,20 +45,22 @@ def lab(
         _become_jupyterlab(folder, options)
 
 
-def copy_notebooks(folder: Path) -> tuple[list[Path], list[Path]]:
+def copy_notebooks(folder: Path, solutions: bool = False) -> tuple[list[Path], list[Path]]:
     """Returns the files that were copied, and those that were there already and differ from ours."""
     copied, changed = [], []
     for original in sorted(NOTEBOOKS.rglob("*")):
         name = original.relative_to(NOTEBOOKS)
         if original.is_dir() or any(part.startswith((".", "__")) for part in name.parts):
             continue
-        copy = folder / name
+        copy, content = folder / name, original.read_bytes()
+        if original.suffix == ".ipynb" and not solutions:
+            content = student_copy(content)
         try:
             copy.parent.mkdir(parents=True, exist_ok=True)
             if not os.path.lexists(copy):
-                write_atomically(copy, original.read_bytes())
+                write_atomically(copy, content)
                 copied.append(name)
-            elif not copy.is_file() or copy.read_bytes() != original.read_bytes():
+            elif not copy.is_file() or copy.read_bytes() != content:
                 changed.append(name)
         except BadFile:
             raise
