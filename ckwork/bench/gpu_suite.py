@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from ckwork.bench.peers import load_torch, peers_of
+from ckwork.bench.peers import Peer, load_torch, peers_of
 from ckwork.bench.problems import LARGEST_ERROR, expected_result, random_problem, relative_error, rotating_problems
 from ckwork.bench.suite import FAMILIES, Family, Sizes
 from ckwork.bench.timing import time_candidates
@@ -58,7 +58,9 @@ def measure(family: Family, sizes: Sizes, arguments: Mapping[str, Any] | None = 
     cupy = discovery.required_gpu().cupy
     arguments = {"backend": "gpu", **dict(family.arguments), **(arguments or {})}
     problems = rotating_problems(cupy, family, sizes)
-    by_problem = [{_OURS: partial(p.multiply, **arguments), **peers_of(cupy, p)} for p in problems]
+    by_problem: list[dict[str, Peer]] = [
+        {_OURS: partial(p.multiply, **arguments), **peers_of(cupy, p)} for p in problems
+    ]
 
     first, errors = problems[0], {}
     expected = expected_result(cupy, first)

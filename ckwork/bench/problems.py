@@ -7,6 +7,7 @@ from typing import Any
 
 from ckwork.bench.suite import Family, Sizes
 from ckwork.bench.timing import sets_to_rotate
+from ckwork.config.ops import output_op
 from ckwork.runtime.gemm import gemm
 
 # Rounding the result to fp16 leaves about 2e-4. Each further rounding, or a stray element, adds to it.
@@ -50,7 +51,7 @@ def random_problem(cupy: Any, family: Family, sizes: Sizes) -> Problem:
     if family.int8_weights:
         scale = normal(n) / 128
         fp16_b = cupy.multiply(b, scale, out=cupy.empty_like(b, cupy.float16))
-    ds = {"PassThrough": [], "AddFastGelu": [(n,)], "AddMultiply": [(n,), (m, n)]}[family.op]
+    ds = [(n,), (m, n)][: output_op(family.op).num_d]  # a bias, then a whole matrix
     return Problem(
         family.op, normal(m, k), b, [normal(*d) for d in ds], scale, fp16_b, cupy.empty((m, n), cupy.float16)
     )

@@ -73,10 +73,9 @@ def request_of(arguments: Arguments) -> Request:
     kernel = arguments.get("variant")
     fields = {name: value for name, value in arguments.items() if name not in ("variant", *_OF_THE_CALL, *_CONSTANTS)}
     needs_scale = isinstance(variant := getattr(kernel, "variant", kernel), str) and variant == "fpa_intb"
-    of_the_call = {name: arguments.get(name) for name in _OF_THE_CALL}
-    request = read_request(kernel, fields, scale=needs_scale or None, traces=False, edits=None, **of_the_call)
+    request = read_request(kernel, needs_scale, *map(arguments.get, _OF_THE_CALL), False, None, **fields)
     for name in _CONSTANTS:
-        op_constant(request.op, name, arguments.get(name))
+        op_constant(request, name, arguments.get(name))
     return request
 
 

@@ -43,8 +43,8 @@ def waves(config: Config) -> tuple[int, int]:
 
 
 def threads_needed(config: Config) -> int:
-    """The block size that the tile and repeats imply. Hopper adds a warpgroup that only loads."""
-    return (math.prod(waves(config)) + (config.mainloop == "hopper")) * wave_size(config)
+    """The block size that the tile and repeats imply."""
+    return math.prod(waves(config)) * wave_size(config)
 
 
 def accumulators_per_lane(config: Config) -> int:

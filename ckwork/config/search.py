@@ -40,22 +40,20 @@ def _best(candidates: Iterable[tuple[tuple[float, ...], Fields]], fixed: Mapping
 def tiling(config: Config, fixed: Mapping[str, Any], max_accumulators: int = 128) -> Fields:
     """Keeps the instruction's shape and the block size if it can, and makes each wave's share square."""
     own_shape = config.m_per_instruction, config.n_per_instruction
-    shapes = [(64, config.n_per_block)] if config.instruction == "wgmma" else INSTRUCTION_SHAPES[config.instruction]
-    wave_size, loaders = geometry.wave_size(config), int(config.mainloop == "hopper")
+    wave_size = geometry.wave_size(config)
     candidates = []
-    for m, n in shapes:
+    for m, n in INSTRUCTION_SHAPES.get(config.instruction, ()):
         if config.m_per_block % m or config.n_per_block % n:
             continue
         down, across = config.m_per_block // m, config.n_per_block // n
         for m_repeat, n_repeat in itertools.product(divisors(down), divisors(across)):
-            waves = down // m_repeat * (across // n_repeat)
-            block_size = (waves + loaders) * wave_size
+            block_size = down // m_repeat * (across // n_repeat) * wave_size
             if block_size > MAX_BLOCK_SIZE:
                 continue
             score = (
                 (m, n) != own_shape,
                 max(max_accumulators, m_repeat * n_repeat * m * n // wave_size),
-                abs(waves - 2) if loaders else abs(math.log2(block_size / config.block_size)),
+                abs(math.log2(block_size / config.block_size)),
                 m_repeat * m + n_repeat * n,  # rows that a wave reads from LDS
                 down // m_repeat + across // n_repeat,
                 (m_repeat != config.m_repeat) + (n_repeat != config.n_repeat),

@@ -157,7 +157,7 @@ def _chunks(old: Config, new: Config, named: Fields) -> Fields:
 
 
 def _tiling(old: Config, new: Config, named: Fields) -> Fields:
-    if not _changed(old, new, _TILING_FIELDS):
+    if new.mainloop == "hopper" or not _changed(old, new, _TILING_FIELDS):
         return {}
     # RDNA has no second register file for the sums, so it runs out sooner.
     limit = 64 if new.instruction == "wmma" else 128

@@ -5,7 +5,6 @@ The constants are fitted to one H100 80GB HBM3. docs/performance.md says how, an
 
 from __future__ import annotations
 
-import math
 from typing import NamedTuple
 
 from ckwork.config.config import Config
@@ -35,28 +34,27 @@ class Candidate(NamedTuple):
 class Costs(NamedTuple):
     """In microseconds. "Per tile" is for 128 x 256, and scales with the area; "per slab" with rows plus columns."""
 
-    launch: float = 1.93
+    launch: float = 1.83
     multiply_per_tile: float = 0.555  # one K iteration
-    slowdown_when_busy: float = 0.157  # a share of that: the clock drops as more SMs work
-    shortest_iteration: float = 0.145
-    a_per_64_rows: float = 0.0442  # each wgmma fetches its own rows of A, however narrow the tile
-    l2_per_slab: float = 0.502  # with every SM asking
-    dram_per_megabyte: float = 0.348
-    store_per_tile: float = 1.17
-    op_per_tile: float = 1.12  # for each D, and for an activation
-    turns_slowdown: float = 0.00343
-    park_per_tile: float = 4.39  # stream-K writing a partial sum
-    fetch_per_tile: float = 3.65  # and reading one
-    counters: float = 6.29
-    missed_share: float = 1.86  # of the slabs that stream-K blocks read at a k of their own
-    add_slices: float = 1.78
-    slice_per_tile: float = 0.0885
-    weights_per_slab: float = 0.28  # dequantising 64 x 128
+    slowdown_when_busy: float = 0.0343  # a share of that: the clock drops as more SMs work
+    shortest_iteration: float = 0.143
+    a_per_64_rows: float = 0.0529  # each wgmma fetches its own rows of A, however narrow the tile
+    l2_per_slab: float = 0.493  # with every SM asking
+    dram_per_megabyte: float = 0.351
+    store_per_tile: float = 1.33
+    op_per_tile: float = 0.99  # for each D, and for an activation
+    turns_slowdown: float = 0.000885
+    park_per_tile: float = 4.1  # stream-K writing a partial sum
+    fetch_per_tile: float = 2.7  # and reading one
+    counters: float = 7.09
+    skew_per_slab: float = 0.025
+    add_slices: float = 1.86
+    slice_per_tile: float = 0.0876
+    weights_per_slab: float = 0.282  # dequantising 64 x 128
     weights_per_slab_row: float = 0.0041
 
 
 H100 = Costs()
-_L2_BYTES = 50e6
 
 
 def microseconds(candidate: Candidate, sizes: Sizes, num_cu: int, costs: Costs = H100) -> float:
@@ -77,9 +75,9 @@ def microseconds(candidate: Candidate, sizes: Sizes, num_cu: int, costs: Costs =
     if shared and shared.blocks:
         pieces -= shared.tiles
         share = shared.tiles / shared.blocks  # of a tile, for each block
-        loop = share * iterations * _iteration(candidate, shared.blocks / num_cu, costs)
-        missed = _missed_megabytes(candidate, shared.tiles, shared.blocks, k) * costs.missed_share
-        busy += _longest(loop, missed * costs.dram_per_megabyte) + max(1, share) * epilogue
+        busy += share * iterations * _iteration(candidate, shared.blocks / num_cu, costs) + max(1, share) * epilogue
+        # Blocks at different k share less of what is in L2.
+        busy += costs.skew_per_slab * share * iterations * (candidate.rows + candidate.columns) / (128 + 256)
         after += costs.counters + area * (costs.park_per_tile + costs.fetch_per_tile * max(1, 1 / share))
     if candidate.k_batch > 1:
         after += costs.add_slices + costs.slice_per_tile * area * pieces
@@ -100,15 +98,6 @@ def _iteration(candidate: Candidate, load: float, costs: Costs) -> float:
     multiply = costs.multiply_per_tile * area * (1 + costs.slowdown_when_busy * load)
     multiply += costs.a_per_64_rows * candidate.rows / 64
     return _longest(multiply, costs.l2_per_slab * edge * load, costs.shortest_iteration)
-
-
-def _missed_megabytes(candidate: Candidate, tiles: int, blocks: int, k: int) -> float:
-    """Stream-K blocks that lie inside one tile are each at a k of their own, so L2 helps only if all of K fits."""
-    if tiles >= blocks or blocks % tiles == 0:
-        return 0.0
-    panels = 4 * k * math.sqrt(tiles * candidate.rows * candidate.columns)  # bytes, if the tiles make a square
-    read = 2 * k * tiles * (candidate.rows + candidate.columns)
-    return read * (1 - tiles / blocks) * max(0, 1 - _L2_BYTES / panels) / 1e6
 
 
 def _longest(*overlapping: float) -> float:

@@ -67,19 +67,11 @@ def run(
     fields: any field of Config, such as op="AddRelu", strategy="Atomic" or m_per_block=64.
     """
     watch = read_watch(trace, trace_blocks, check)
+    traces = watch is not None and watch.traces
     request = read_request(
-        variant,
-        fields,
-        scale=scale,
-        k_batch=k_batch,
-        sk_blocks=sk_blocks,
-        planner=planner,
-        num_cu=num_cu,
-        occupancy=occupancy,
-        traces=bool(watch and watch.traces),
-        edits=edits,
+        variant, scale is not None, k_batch, sk_blocks, planner, num_cu, occupancy, traces, edits, **fields
     )
-    constants = op_constant(request.op, "alpha", alpha), op_constant(request.op, "beta", beta)
+    constants = op_constant(request, "alpha", alpha), op_constant(request, "beta", beta)
     given = _read_arrays(a, b, ds, scale, out)
     gpu_id = gpu_of([*given.inputs, given.out] if given.out else given.inputs)
     backend = "cpu" if backend is None and watch and watch.needs_emulator else backend

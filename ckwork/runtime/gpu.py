@@ -7,6 +7,7 @@ kept out of it, because on ROCm they need headers that may not be installed.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from types import ModuleType
 from typing import Any
 
@@ -17,6 +18,7 @@ from ckwork.hardware.targets import Target, target
 from ckwork.runtime.nvidia_driver import early_launch
 
 _DEFAULT_DYNAMIC_LDS = 48 * 1024
+_ALREADY_CURRENT = nullcontext()
 
 
 def compile_options(gpu: Target) -> tuple[str, ...]:
@@ -45,7 +47,8 @@ class Gpu:
         self._held_for_graphs: dict[int, list[Any]] = {}  # by stream
 
     def activated(self) -> Any:
-        return self.cupy.cuda.Device(self.id)
+        cuda = self.cupy.cuda
+        return _ALREADY_CURRENT if cuda.runtime.getDevice() == self.id else cuda.Device(self.id)
 
     def allocate(self, nbytes: int) -> Any:
         """From CuPy's pool, which hands freed memory only to later work on the same stream."""

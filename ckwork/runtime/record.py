@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from ckwork.runtime.user.report import Report
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(eq=False, kw_only=True)  # not frozen, which would add microseconds to every call
 class Run:
     """What `ckwork.run` returns. In a notebook it displays as the pictures that apply to it."""
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numbers
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from ckwork.config.config import Config
@@ -43,11 +44,19 @@ class Request(NamedTuple):
         return self.kernel.op if isinstance(self.kernel, Config) else dict(self.fields).get("op", "PassThrough")
 
 
-def read_request(
+def read_request(*arguments: Any, **fields: Any) -> Request:
+    """Takes the arguments of `_checked_request`. A repeated call skips the checks."""
+    try:
+        return _checked_request(*arguments, **fields)
+    except TypeError:  # a list or a dict can't be a key; any real mistake is raised again
+        pass
+    return _checked_request.__wrapped__(*arguments, **fields)
+
+
+@lru_cache(maxsize=512, typed=True)
+def _checked_request(
     kernel: str | Config | None,
-    fields: Mapping[str, Any],
-    *,
-    scale: object,
+    has_scale: bool,
     k_batch: int | None,
     sk_blocks: int | None,
     planner: str | None,
@@ -55,6 +64,8 @@ def read_request(
     occupancy: int | None,
     traces: bool,
     edits: Mapping[str, str] | None,
+    /,
+    **fields: Any,
 ) -> Request:
     checked = {name: checked_field(name, value) for name, value in fields.items()}
     if isinstance(kernel, Config):
@@ -64,7 +75,12 @@ def read_request(
             raise BadType(f"variant must be a Config or one of {', '.join(VARIANTS)}, not {type(kernel).__name__}.")
         one_of("variant", kernel, VARIANTS)
 
-    for name, value in (("k_batch", k_batch), ("sk_blocks", sk_blocks), ("planner", planner), ("scale", scale)):
+    for name, value in (
+        ("k_batch", k_batch),
+        ("sk_blocks", sk_blocks),
+        ("planner", planner),
+        ("scale", has_scale or None),
+    ):
         if value is not None:
             kernel = kernel or _BELONGS_TO[name]
             if (variant := getattr(kernel, "variant", kernel)) != _BELONGS_TO[name]:
@@ -73,7 +89,7 @@ def read_request(
                 )
     if kernel is None and checked.get("strategy") == "Atomic":
         kernel = "split_k"
-    if scale is None and getattr(kernel, "variant", kernel) == "fpa_intb":
+    if not has_scale and getattr(kernel, "variant", kernel) == "fpa_intb":
         raise BadValue("fpa_intb needs scale, a float16 for each column of b. For none, pass np.ones(n, np.float16).")
 
     return Request(
@@ -105,10 +121,11 @@ def check_ds_count(op: str, count: int) -> None:
         )
 
 
-def op_constant(op: str, name: str, value: object) -> float:
+def op_constant(request: Request, name: str, value: object) -> float:
     """`alpha` or `beta`. Both default to 1, as in CK."""
     if value is None:
         return 1.0
+    op = request.op
     if name not in output_op(op).constants:
         raise BadValue(f"{name} was given, but op {op} = {output_op(op).expression} doesn't use it. Try op='Bilinear'.")
     if isinstance(value, bool) or not isinstance(value, numbers.Real):

@@ -57,8 +57,8 @@ def _given_config(given: Config, request: Request, operands: Operands, target: T
         config = dataclasses.replace(config, b_dtype=dtype_of("b", operands.b, target, ("i8", "u8")))
     if (config.variant, config.mainloop) == ("stream_k", "hopper") and not (planner or request.sk_blocks):
         # CK's planner never shares tiles at one block per CU.
-        tile = {"rows": config.m_per_block, "columns": config.n_per_block}
-        planner = hopper_choices.candidates(operands.sizes, num_cu, "stream_k", **tile)[0].planner
+        rows, columns = config.m_per_block, config.n_per_block
+        planner = hopper_choices.candidates(operands.sizes, num_cu, "stream_k", rows=rows, columns=columns)[0].planner
     return Selection(config, k_batch, planner)
 
 

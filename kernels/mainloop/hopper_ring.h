@@ -31,14 +31,15 @@ template <int Slots, int SlotBytes> struct Ring {
         show_lds_to_tma();
     }
 
-    // The loading thread's whole job. load(slab, segment, iteration, barrier) starts the copies for one slab.
+    // The loading thread's whole job. load(slot, segment, slab of K, barrier) starts the copies for one slab.
     template <class Segments, class Load> CK_DEVICE void fill(const Segments& segments, Load load) {
         for (int i = 0; i < segments.count(); i++) {
             const Segment segment = segments[i];
+            const int first_slab = segments.first_slab_of(segment);
             for (int j = 0; j < segment.k_range.count; j++, advance()) {
                 empty().wait_for_phase(lap ^ 1);  // passes at once on the first lap
                 full().arrive_expecting(SlotBytes);
-                load(slab(), segment, segment.k_range.first + j, full());
+                load(slab(), segment, first_slab + j, full());
             }
         }
     }

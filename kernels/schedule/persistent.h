@@ -10,14 +10,19 @@ namespace ck {
 CK_DEVICE int piece_at_turn(int turn) { return blockIdx.x + turn * gridDim.x; }
 CK_DEVICE int turns_among(int pieces) { return ceil_div(larger(0, pieces - int(blockIdx.x)), gridDim.x); }
 
-template <class Cfg> struct PersistentTiles : DataParallel<Cfg> {
+// Iteration i of a tile multiplies slab i of K.
+struct InPlanOrder {
+    CK_DEVICE int first_slab_of(Segment segment) const { return segment.k_range.first; }
+};
+
+template <class Cfg> struct PersistentTiles : DataParallel<Cfg>, InPlanOrder {
     explicit CK_DEVICE PersistentTiles(const Problem<Cfg>& problem) : DataParallel<Cfg>(problem) {}
 
     CK_DEVICE int count() const { return turns_among(this->tiles.count()); }
     CK_DEVICE Segment operator[](int i) const { return this->segment_of(piece_at_turn(i)); }
 };
 
-template <class Cfg> struct PersistentSlices : KSlices<Cfg> {
+template <class Cfg> struct PersistentSlices : KSlices<Cfg>, InPlanOrder {
     int pieces;
 
     CK_DEVICE PersistentSlices(const Problem<Cfg>& problem, int k_batch)
@@ -48,6 +53,16 @@ template <class Cfg> struct PersistentStreamK {
 
     CK_DEVICE Segment operator[](int i) const {
         return StreamKSegments<Cfg>(problem, plan, index_of(i))[i < shared_count ? i : 0];
+    }
+
+    // Blocks share slabs in L2 only while they are at the same k. Those that lie wholly inside a tile would each
+    // start somewhere else. So they move up to the start of K, and the tile's first segment goes behind them.
+    CK_DEVICE int first_slab_of(Segment segment) const {
+        const int first = segment.k_range.first, start = segment.tile_index * plan.k_iters_per_tile;
+        if (first + segment.k_range.count == plan.k_iters_per_tile) return first;
+        const int first_length = plan.first_iteration_of(plan.block_of(start) + 1) - start;
+        const int last_begins = plan.first_iteration_of(plan.block_of(start + plan.k_iters_per_tile - 1)) - start;
+        return (first == 0 ? last_begins : first) - first_length;
     }
 };
 

@@ -29,6 +29,11 @@ struct StreamKPlan {
         return block * (k_iters_per_big_block - 1) + smaller(block, sk_num_big_blocks);
     }
 
+    CK_DEVICE int block_of(int iteration) const {
+        const int past_big = iteration - sk_num_big_blocks * k_iters_per_big_block;
+        return past_big < 0 ? iteration / k_iters_per_big_block : sk_num_big_blocks + past_big / (k_iters_per_big_block - 1);
+    }
+
     // The number of segments before iteration `first` of a stream-K tile, where a segment starts.
     CK_DEVICE int buffer_of(int tile, int first = 0) const {
         const int before = tile * k_iters_per_tile + first, after = sk_tiles * k_iters_per_tile - before;

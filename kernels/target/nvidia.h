@@ -14,7 +14,7 @@ namespace ck {
 
 template <int Bytes> CK_DEVICE u8* block_lds() { return reinterpret_cast<u8*>(ck_dynamic_lds); }
 
-CK_DEVICE void keep_order() {}
+CK_DEVICE void keep_order() { __syncwarp(); }  // loads are not moved across it
 CK_DEVICE void lds_barrier() { __syncthreads(); }
 CK_DEVICE int uniform(int x) { return x; }
 template <int Level> CK_DEVICE void set_priority() {}  // warps have none
