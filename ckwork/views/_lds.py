@@ -39,6 +39,7 @@ class Layout(NamedTuple):
     lost_cycles: tuple[int, int]  # to writes and to reads, in a K iteration
     lds_bytes: int
     blocks_per_cu: int
+    followed: int | None  # a byte
 
 
 def draw(
@@ -48,12 +49,10 @@ def draw(
     phase = whole_number("phase", phase, 0, len(access.phases) - 1)
     requests = _requests(access)
     memory, lines = _memory(access, requests, slab, phase)
-    cycles = [*_cycles(access, requests), _outline(access, phase)]
+    cycles = [*_cycles(access, requests), _outline(access, phase), *_ring(access, requests, followed)]
     if followed is not None:
         line, bank = divmod(followed // BANK_BYTES, access.rule.banks)
         memory += marks.ring(bank, line)
-        serving = [each.cycle for each in requests if 0 <= followed - each.address < access.rule.width_bytes]
-        cycles += marks.ring([bank] * len(serving), serving)
     y = theme.axis(f"line of {access.rule.banks * BANK_BYTES} bytes", range=[lines.stop - 0.5, lines.start - 0.5])
     sheet = marks.Sheet()
     sheet.add(memory, _bank_axis(access, [0, 0.42]), y, f"{slab.operand} in LDS, and phase {phase}'s lanes")
@@ -83,10 +82,11 @@ def draw_layouts(layouts: Sequence[Layout], operand: str, note: str) -> go.Figur
         if domain[0]:
             y |= theme.axis()  # the first panel's title serves for all
         x = _bank_axis(access, domain) | {"dtick": access.rule.banks // 4}
-        sheet.add(_cycles(access, _requests(access), most_labelled=8), x, y, caption)
+        requests = _requests(access)
+        sheet.add([*_cycles(access, requests, longest), *_ring(access, requests, layout.followed)], x, y, caption)
     times = ", ".join(f"{layout.access.total_cycles} {layout.name}" for layout in layouts)
     return theme.figure(
-        [*sheet.traces, *_keys()],
+        [*sheet.traces, *_keys(), *[marks.ring_key()] * (layouts[0].followed is not None)],
         title=f"Cycles for one {_kind(first)} of {operand}: {times}",
         note=f"{note} A box is a lane, and a row is a cycle. A block loses cycles to writes + reads in each K "
         f"iteration, and its LDS bytes limit how many blocks fit on a {unit}. {_certainty(first)}",
@@ -175,8 +175,8 @@ def _lane_boxes(access: BankConflicts, requests: list[_Request], rows: list[int]
     ]
 
 
-def _cycles(access: BankConflicts, requests: list[_Request], most_labelled: int = 32) -> list[Spec]:
-    """Lanes are numbered if no more than `most_labelled` fit in a cycle."""
+def _cycles(access: BankConflicts, requests: list[_Request], narrow_rows: int = 0) -> list[Spec]:
+    """`narrow_rows` is for a panel that is one of several: the cycles that each has room for."""
     starts, banks = np.array(_first_cycles(access)), access.rule.banks
     rows = [request.cycle for request in requests]
     traces = [
@@ -193,13 +193,21 @@ def _cycles(access: BankConflicts, requests: list[_Request], most_labelled: int 
         cycle=list(map(str, rows)),
     )
     traces.append(marks.points(middle, rows, **hover))
-    if access.total_cycles * banks // words <= _MOST_LABELLED_PLACES and banks // words <= most_labelled:
+    cycles, across = narrow_rows or access.total_cycles, banks // words
+    if cycles * across <= _MOST_LABELLED_PLACES and across <= (8 if narrow_rows else 32):
         names = [f"{request.lanes[0]}{'+' * (len(request.lanes) > 1)}" for request in requests]
-        is_crowded = banks // words > 16
+        is_crowded = across > 16
         stagger = (np.array(middle) % 2 - 0.5) * min(0.4, access.total_cycles / 24) * is_crowded
-        size = 9 if is_crowded or access.total_cycles > 24 else 11
+        size = 9 if is_crowded or cycles > 24 else 11
         traces.append(marks.labels(middle, rows + stagger, names, size=size))
     return traces
+
+
+def _ring(access: BankConflicts, requests: list[_Request], byte: int | None) -> list[Spec]:
+    if byte is None:
+        return []
+    serving = [each.cycle for each in requests if 0 <= byte - each.address < access.rule.width_bytes]
+    return marks.ring([byte // BANK_BYTES % access.rule.banks] * len(serving), serving)
 
 
 def _outline(access: BankConflicts, phase: int) -> Spec:

@@ -11,7 +11,6 @@ from ckwork.config import geometry
 from ckwork.config.config import Config
 from ckwork.config.instruction import FMA
 from ckwork.errors import BadValue, one_of, whole_number
-from ckwork.hardware.banks import BankConflicts
 from ckwork.hardware.instructions import MatrixInstruction
 from ckwork.hardware.instructions import matrix_instruction as instruction_named
 from ckwork.hardware.targets import Target
@@ -96,28 +95,28 @@ def lds(
     wave, step = whole_number("wave", wave, 0, waves - 1), whole_number("step", step, 0, steps - 1)
     which = f"Wave {wave}, {op} {step} (of 0 to {steps - 1})."
     if compare:
-        layouts = [
-            _layout(name, other, gpu, lds_model.accesses(other, gpu, _side(other, operand), op).one(wave, step))
-            for name, other in lds_model.layouts(config).items()
-        ]
+        layouts = []
+        for name, other in lds_model.layouts(config).items():
+            access = lds_model.accesses(other, gpu, _side(other, operand), op).one(wave, step)
+            costs = lds_model.conflict_cycles(other, gpu), other.lds_bytes, lds_model.blocks_that_fit(other, gpu)
+            layouts.append(_lds.Layout(name, access, *costs, _followed_byte(other, gpu, element, operand)))
         return _lds.draw_layouts(layouts, operand, which)
 
     layout = " and ".join([f"lds_extra = {side.lds_extra}", *["XOR"] * side.xor])
     note = f"{which} The slab is {side.k0} × {side.rows} × {side.k1} {side.lds_dtype} with {layout}."
-    followed = element and journey.of_input(config, gpu, element, operand).lds
     return _lds.draw(
         accesses.one(wave, step),
         slab,
         phase=phase,
         note=f"{note} {_layouts_compared(config, gpu)}",
-        followed=followed.address if followed else None,
+        followed=_followed_byte(config, gpu, element, operand),
         origin="emulation" if recorded else "model",
     )
 
 
-def _layout(name: str, config: Config, gpu: Target, access: BankConflicts) -> _lds.Layout:
-    lost = lds_model.conflict_cycles(config, gpu)
-    return _lds.Layout(name, access, lost, config.lds_bytes, lds_model.blocks_that_fit(config, gpu))
+def _followed_byte(config: Config, gpu: Target, element: journey.Element | None, operand: str) -> int | None:
+    in_lds = element and journey.of_input(config, gpu, element, operand).lds
+    return in_lds.address if in_lds else None
 
 
 def _layouts_compared(config: Config, gpu: Target) -> str:

@@ -169,7 +169,11 @@ def _grid(dispatch: Dispatch, room: float, is_first: bool) -> list[Spec]:
     index[tiles.position_of(count_up(tiles.tile_count, "tiles"))] = np.arange(tiles.tile_count)
     block, lot = nearest.block[index], nearest.block[index] // nearest.num_cu
     running = _running_colours(dispatch)
-    kinds = np.where(lot == dispatch.number, _RUNNING + block % dispatch.dies % len(running), _OTHER + lot % 2)
+    kinds = np.where(
+        lot == dispatch.number,
+        _RUNNING + block % dispatch.dies % len(running),
+        _OTHER + (lot - dispatch.number + 1) % 2,
+    )
     kinds[(lot == dispatch.number) & (nearest.role[index] == ROLES.index("stream_k"))] = _SHARED
     colours = [theme.FAINT, theme.SHADED, theme.ROLE["stream_k"], *running]
 

@@ -43,8 +43,8 @@ class Single(ipywidgets.VBox):  # type: ignore[misc]
         return self._page.controls.offered
 
     def _act(self, change: Callable[[], object]) -> None:
+        self._state.act(change)
         with self._state.attempt():
-            change()
             self._page.refresh()
         self._errors.show(self._state.errors)
 

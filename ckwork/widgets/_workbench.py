@@ -105,8 +105,7 @@ class Workbench(ipywidgets.VBox):  # type: ignore[misc]
         return str(list(PAGES)[self._tabs.selected_index or 0])
 
     def _act(self, change: Callable[[], object]) -> None:
-        with self._state.attempt():
-            change()
+        self._state.act(change)
         self._refresh()
 
     def _refresh(self) -> None:

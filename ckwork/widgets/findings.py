@@ -44,7 +44,7 @@ class Findings(ipywidgets.VBox):  # type: ignore[misc]
             return self._row(finding.severity, words)
         fix = as_keywords(finding.fix)
         return self._row(
-            finding.severity, words, self._button(f"Fix: {fix}", fix, partial(self._state.change, **finding.fix))
+            finding.severity, words, self._button(f"Fix: {fix}", fix, partial(self._state.apply, finding.fix))
         )
 
     def _button(self, label: str, tooltip: str, change: Callable[[], object]) -> ipywidgets.Widget:

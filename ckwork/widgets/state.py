@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -58,6 +58,13 @@ class State:
             message = str(error) if isinstance(error, Error) else f"{type(error).__name__}: {error}"
             self.errors = [Finding("", message)]
 
+    def act(self, change: Callable[[], object]) -> None:
+        """Does what a control asks for. An error that wasn't about the choices, such as a bad paste's, is over."""
+        if self.wanted == self.shown.choices:
+            self.errors = []
+        with self.attempt():
+            change()
+
     def change(self, **changes: Any) -> None:
         self.choose(self.wanted.changed(**changes))
 
@@ -66,6 +73,10 @@ class State:
         if wanted != self.shown.choices:
             with self.attempt():
                 self.shown, self.trial = Shown(wanted, wanted.scenario()), None
+
+    def apply(self, fix: Mapping[str, Any]) -> None:
+        """One of `explain`'s fixes, exactly as it was tried."""
+        self.change(config=self.wanted.config.replace(**fix))
 
     def open(self, subject: Config | Run) -> None:
         if isinstance(subject, Config):

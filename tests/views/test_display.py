@@ -22,7 +22,9 @@ A, B = np.ones((200, 96), np.float16), np.ones((96, 136), np.float16)
 @pytest.fixture
 def shown_as(monkeypatch):
     """What a kernel would send for a value."""
-    shell = SimpleNamespace(kernel=object(), display_formatter=DisplayFormatter())
+    shell = SimpleNamespace(
+        kernel=object(), display_formatter=DisplayFormatter(), register_magic_function=lambda *_: None
+    )
     monkeypatch.setattr(IPython, "get_ipython", lambda: shell)
     display.install()
     return lambda value: shell.display_formatter.format(value)[0]

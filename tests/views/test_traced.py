@@ -87,9 +87,7 @@ def test_the_h100_recordings_are_drawn_by_their_clocks_on_one_axis(h100):
     assert note(figure).startswith("Measurement.")
     assert figure.layout.xaxis2.matches == "x"
     for run, panel, name in zip(h100, ("x2", "x"), ("data-parallel", "stream-K"), strict=True):
-        bars = np.concatenate(
-            [each.x for each in figure.data if (each.name, each.xaxis, each.fill) == (name, panel, "toself")]
-        )
+        bars = np.concatenate([each.x for each in figure.data if (each.name, each.xaxis) == (name, panel)])
         entries = run.trace.entries
         assert sorted(bars.reshape(-1, 6)[:, :2].tolist()) == pytest.approx(
             np.array(sorted(zip(entries["start"] / 1e3, entries["end"] / 1e3, strict=True)))

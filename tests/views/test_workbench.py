@@ -115,9 +115,8 @@ def test_a_refusal_shows_explains_finding_keeps_the_picture_and_has_a_way_out(be
 def test_a_slow_choice_comes_with_a_fix_too(bench):
     bench.controls["example"].value = "Bank conflicts"
     assert "4-way" in title(bench)
-    while fixes := buttons(bench, "Fix"):
-        fixes[0].click()
-    assert "no bank conflict" in title(bench)
+    buttons(bench, "Fix: a_lds_extra=1")[0].click()
+    assert ("2-way" in title(bench), buttons(bench, "Fix: a_lds_extra")) == (True, [])
 
 
 def test_a_problem_too_big_to_draw_is_refused_at_once(bench):
@@ -276,3 +275,17 @@ def test_a_fault_in_a_callback_is_kept_for_display():
     with state.attempt():
         raise KeyError("x")
     assert [finding.message for finding in state.errors] == ["KeyError: 'x'"]
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("changes", [{}, {"variant": "fpa_intb"}, {"variant": "multiple_d", "op": "AddRelu"}])
+def test_on_a_gpu_run_gives_a_time_and_the_schedule_its_clocks(changes):
+    bench = ck.workbench()
+    bench.change(**changes)
+    buttons(bench, "Run")[0].click()
+    found = re.search(r"in ([\d,.]+) µs: .* float64 (\S+), in values up to ([\d.]+)", words(bench))
+    assert found, words(bench)
+    assert float(found[2]) < float(found[3]) / 1000
+    assert_every_tab_draws(bench)
+    bench.open_tab("schedule")
+    assert note(bench).startswith("Measurement.")
