@@ -19,6 +19,8 @@ CONTEXT_SETTINGS = {"ignore_unknown_options": True}
 DEFAULT_FOLDER = "ckwork-notebooks"
 SOLUTIONS_FOLDER = "ckwork-solutions"
 _FIRST_NOTEBOOK = "00_tour.ipynb"
+# Jupyter settings that turn off nbgrader's menus and its warnings. The dev extra installs it, but it is for lecturers.
+_WITHOUT_NBGRADER = Path(__file__).with_name("without_nbgrader")
 
 
 def lab(
@@ -42,7 +44,7 @@ def lab(
     for name in changed:
         print(f"Kept your {name}. For a fresh copy, rename yours and run this again.")
     if not copy_only:
-        _become_jupyterlab(folder, options)
+        _become_jupyterlab(folder, options, with_nbgrader=solutions)
 
 
 def copy_notebooks(folder: Path, solutions: bool = False) -> tuple[list[Path], list[Path]]:
@@ -81,13 +83,16 @@ def jupyterlab_command(folder: Path, options: list[str]) -> list[str]:
     return command
 
 
-def _become_jupyterlab(folder: Path, options: list[str]) -> None:
+def _become_jupyterlab(folder: Path, options: list[str], with_nbgrader: bool) -> None:
     """JupyterLab replaces this process, so that Ctrl-C and other signals go straight to it."""
     if importlib.util.find_spec("jupyterlab") is None:
         raise Unavailable("JupyterLab isn't installed. Run: pip install jupyterlab")
     command = jupyterlab_command(folder, options)
     # The notebooks' kernels and terminals then find this environment first, though it was never activated.
     os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)])
+    if not with_nbgrader:
+        settings = [os.environ.get("JUPYTER_CONFIG_PATH"), str(_WITHOUT_NBGRADER)]
+        os.environ["JUPYTER_CONFIG_PATH"] = os.pathsep.join(filter(None, settings))
     sys.stdout.flush()
     os.chdir(folder)
     os.execv(command[0], command)

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -27,6 +28,14 @@ def test_edits_survive_and_deleted_notebooks_come_back(command):
     tour.unlink()
     command("lab", "--copy-only")
     assert tour.read_bytes() == (NOTEBOOKS / TOUR).read_bytes()
+
+
+def test_solutions_are_handed_out_only_when_asked_for(command):
+    assert command("lab", "--copy-only")[0] == 0
+    assert not any("SOLUTION" in path.read_text() for path in Path("ckwork-notebooks").glob("*.ipynb"))
+    assert "Kept your" not in command("lab", "--copy-only")[1]
+    assert command("lab", "--solutions", "--copy-only")[0] == 0
+    assert "BEGIN SOLUTION" in Path("ckwork-solutions", "01_tiles.ipynb").read_text()
 
 
 def test_a_dangling_link_is_not_written_through(command):
@@ -77,6 +86,8 @@ def test_jupyterlab_starts_with_a_token_and_takes_its_own_options(tmp_path):
         assert len(token) > 30 and TOUR in [entry["name"] for entry in listing["content"]]
         with pytest.raises(urllib.error.HTTPError, match="403"):
             get("")
+        page = opener.open(f"http://127.0.0.1:{port}/lab?token={token}", timeout=30).read().decode()
+        assert "@jupyter/nbgrader" in re.search(r'"disabledExtensions": \[.*?\]', page)[0]
     finally:
         server.terminate()
         server.wait(60)
