@@ -1,32 +1,45 @@
-"""Picks a kernel for a problem, when the caller names only a variant or not even that."""
+"""Picks a portable kernel for a problem, when the caller names only a variant or not even that."""
 
 from __future__ import annotations
+
+from dataclasses import replace
 
 from ckwork.config import geometry
 from ckwork.config.config import Config
 from ckwork.config.presets import preset
 from ckwork.config.rules import Sizes, violations
 from ckwork.hardware.targets import Target
+from ckwork.model.cost import modelled_seconds
 from ckwork.model.residency import resident_blocks
+from ckwork.model.scenario import Scenario
 
 _FEW_ROWS = 32
 _DEEP_K = 2048
+_CLEAR_GAIN = 0.85  # the model is too rough to trust for less
 _SHORTEST_SLICE = 4  # iterations: any fewer, and parking the sums costs more than the slice
 _MOST_SLICES = 32  # one block adds them all up
 
 
-def shape_of(sizes: Sizes, num_cu: int) -> str:
-    """Which of the presets suits the problem."""
+def choose_preset(sizes: Sizes, target: Target, num_cu: int, variant: str | None = None) -> tuple[str, str]:
+    """The variant, unless one is given, and the shape of its preset."""
     m, n, k = sizes
-    if m <= _FEW_ROWS:
-        return "skinny"
-    return "deep" if k >= _DEEP_K and 2 * geometry.tile_count(Config(), m, n) <= num_cu else "large"
+    plain = variant or ("wmma" if target.instruction == "wmma" else "multiple_d")
+    usual = plain, "skinny" if m <= _FEW_ROWS else "large"
+    # With a short K, or tiles enough to fill the GPU several times, there is little to gain.
+    tiles = geometry.tile_count(Config(), m, n)
+    if k < _DEEP_K or not 0 < tiles <= 4 * num_cu:
+        return usual
 
+    def seconds(choice: tuple[str, str]) -> float:
+        config = preset(choice[0], target, choice[1])
+        k_batch = choose_k_batch(config, sizes, target, num_cu) if config.variant == "split_k" else 1
+        occupancy = resident_blocks(config, target)
+        launch = Scenario(config=config, gpu=target, m=m, n=n, k=k, num_cu=num_cu, occupancy=occupancy, k_batch=k_batch)
+        return modelled_seconds(replace(launch, plan=launch.planned()) if config.variant == "stream_k" else launch)
 
-def choose_variant(sizes: Sizes, target: Target, num_cu: int) -> str:
-    plain = "wmma" if target.instruction == "wmma" else "multiple_d"
-    split = preset("split_k", target, shape_of(sizes, num_cu))
-    return "split_k" if sizes[2] >= _DEEP_K and choose_k_batch(split, sizes, target, num_cu) > 1 else plain
+    variants = [variant] if variant else [plain, "split_k" if 2 * tiles <= num_cu else "stream_k"]
+    best = min(((each, shape) for each in variants for shape in (usual[1], "deep")), key=seconds)
+    return best if seconds(best) < _CLEAR_GAIN * seconds(usual) else usual
 
 
 def choose_k_batch(config: Config, sizes: Sizes, target: Target, num_cu: int, occupancy: int | None = None) -> int:

@@ -92,9 +92,9 @@ def _on_hopper(
 
 
 def _portable(request: Request, fields: dict[str, Any], operands: Operands, target: Target, num_cu: int) -> Config:
-    variant = request.variant or choose.choose_variant(operands.sizes, target, num_cu)
-    # sk_blocks only makes sense for a tile that the caller can foresee.
-    shape = "large" if request.sk_blocks is not None else choose.shape_of(operands.sizes, num_cu)
+    variant, shape = choose.choose_preset(operands.sizes, target, num_cu, request.variant)
+    if request.sk_blocks is not None:  # it only makes sense for a tile that the caller can foresee
+        shape = "large"
     return _narrowed(preset(variant, target, shape).replace(**fields), operands, target, fields)
 
 

@@ -60,7 +60,7 @@ def test_the_xcd_aware_map_reads_fewer_panels_into_each_l2(arch):
     ("sizes", "shape"), [((4096, 4096, 4096), "large"), ((16, 8192, 8192), "skinny"), ((256, 256, 32768), "deep")]
 )
 def test_the_shape_of_the_problem_picks_the_preset(arch, sizes, shape):
-    assert choose.shape_of(sizes, target(arch).num_cu) == shape
+    assert choose.choose_preset(sizes, target(arch), target(arch).num_cu)[1] == shape
 
 
 @pytest.mark.parametrize(
