@@ -48,9 +48,14 @@ class Placement(NamedTuple):
         return self.width * self.form.dtype.itemsize == WIDEST_ACCESS and self.stride >= self.inner > 0 < self.outer
 
     @property
+    def lines(self) -> int:
+        """Of a copy. With a stride of 0, one line stands for them all."""
+        return self.outer if self.stride else 1
+
+    @property
     def nbytes(self) -> int:
         """Of a copy."""
-        return (self.outer if self.stride else 1) * self.inner * self.form.dtype.itemsize
+        return self.lines * self.inner * self.form.dtype.itemsize
 
     def copied(self) -> Placement:
         return self._replace(stride=self.inner, in_place=False)

@@ -27,7 +27,7 @@ def copy_in(device: Device, array: Array, matrix: Placement) -> Memory:
     """The dense copy that `matrix` describes."""
     if not array.form.on_gpu:
         lines = _lines(np.broadcast_to(array.data, matrix.form.shape), matrix.layout)
-        return device.upload(np.ascontiguousarray(lines if matrix.stride else lines[:1], lines.dtype.newbyteorder("=")))
+        return device.upload(np.ascontiguousarray(lines[: matrix.lines], lines.dtype.newbyteorder("=")))
     memory = device.allocate(matrix.nbytes)
     _copy_on_device(device, matrix, to=_dense(memory, matrix), source=_as_it_lies(array, matrix))
     return memory
@@ -89,8 +89,8 @@ def _copy_source() -> str:
 
 def _copy_on_device(device: Device, matrix: Placement, to: Strided, source: Strided) -> None:
     size = matrix.form.dtype.itemsize
-    if blocks := min(ceil_div(matrix.outer * matrix.inner, _COPY_THREADS), _MOST_COPY_BLOCKS):
+    if blocks := min(ceil_div(matrix.lines * matrix.inner, _COPY_THREADS), _MOST_COPY_BLOCKS):
         aligned = not any(number % size for number in (*to, *source))
         ends = [by_value(struct.pack("3q", *end)) for end in (to, source)]
-        counts = [np.int32(number) for number in (matrix.outer, matrix.inner, size, aligned)]
+        counts = [np.int32(number) for number in (matrix.lines, matrix.inner, size, aligned)]
         device.launch(_copy_source(), "strided_copy", (blocks, 1, 1), (_COPY_THREADS, 1, 1), [*ends, *counts])
