@@ -87,6 +87,8 @@ def run_layer(answer: Any, rng: Rng) -> Remark:
         run = call(answer, config, a, b, bias[0], residual)
         if not isinstance(run, Run) or run.config != config or run.out.shape != (m, n):
             raise Wrong(f"It should give the Run from `ck.run`, of that very config, as {_ARCH}.")
+        if run.notes:
+            raise Wrong(f"It ran, but only with help that CK wouldn't give: {run.notes[0]}")
         x = product(a, b) + bias.astype(np.float64) + residual.astype(np.float64)
         gelu = x / 2 * (1 + np.tanh(np.sqrt(2 / np.pi) * (x + 0.044715 * x**3)))
         compare(run.out, gelu, f"m = {m}, n = {n}, k = {k}")

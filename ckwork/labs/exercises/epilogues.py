@@ -16,10 +16,10 @@ from ckwork.runtime.user.report import CACHE_LINE_BYTES
 @python_exercise
 def lines_touched(answer: Any, rng: Rng) -> Remark:
     patterns = [(np.arange(8) * stride, 2, "") for stride in (2, 64, 4096)]
+    patterns += [(np.array([112, 512]), 16, "An access may end exactly where its line ends.")]
     patterns += [
         (rng.integers(0, 60, 8) * 16, 16, "A line counts once, however many lanes touch it.") for _ in range(4)
     ]
-    patterns += [(np.array([112, 512]), 16, "An access may end exactly where its line ends.")]
     patterns += [(np.arange(between(rng, 2, 8)) * 512 + 120, 16, "An access may lie across two lines.")]
     for addresses, width, why in patterns:
         lines = np.unique((addresses[:, None] + np.arange(width)) // CACHE_LINE_BYTES)

@@ -1,0 +1,209 @@
+"""Typical wrong answers, each made by one change to a lab's solution, and what the student is told."""
+
+import functools
+
+import nbformat
+import numpy as np
+import pytest
+
+import ckwork as ck
+from ckwork.labs import check, solved
+from ckwork.labs.checking import NoPoints, mark
+from ckwork.labs.marking import EXERCISES
+from ckwork.resources import NOTEBOOKS
+
+BARRIER = "__syncthreads();"
+MFMA = "sums = __builtin_amdgcn_mfma_f32_32x32x8f16(a_part, b_part, sums, 0, 0, 0);"
+
+# The exercise, the text to replace, what with, and words of the message.
+MISTAKES = [
+    ("naive_gemm", "b[i * n + column]", "b[column * k + i]", "elements are wrong"),
+    ("naive_gemm", "if (row >= m || column >= n) return;", "", "out of bounds"),
+    ("naive_gemm", "threadIdx.y;\n    int column = blockIdx.x * 16 + threadIdx.x",
+     "threadIdx.x;\n    int column = blockIdx.x * 16 + threadIdx.y", "stores are scattered"),
+    ("tiled_gemm", f"{BARRIER}\n    }}", "}", "race"),
+    ("tiled_gemm", "float sum = 0;", "float sum = 0; if (row >= m) return;", "fault on line"),
+    ("tiled_gemm", "a_slab[y][i] *", "(row < m && first + i < k ? a[row * k + first + i] : 0) *", "192 would do"),
+    ("tile_of", "min(m01, rows - band * m01)", "m01", "The last band is only"),
+    ("tile_of", "return band", "band", "Is a `return` missing"),
+    ("tile_of", "place // height", "place // 0", "raised ZeroDivisionError on line"),
+    ("panels_read", "range(0, len(tiles), num_cu)", "range(0, len(tiles) - num_cu + 1, num_cu)", "may be short"),
+    ("best_m01", "return min(", "return 8 or min(", "Another reads"),
+    ("a_element", "divmod(lane, side)", "divmod(lane, 16)", "Find lane 16 in A"),
+    ("d_element", "run * (64 // side) + group", "run + group", "Find lane 0 in D"),
+    ("one_mfma", "b[k * 32 + lane % 32]", "b[lane % 32 * 8 + k]", "the identity"),
+    ("one_mfma", "d[row * 32 + lane % 32] = sums[i];",
+     "float s = 0; for (int j = 0; j < 8; j++) s += float(a[row * 8 + j]) * b[j * 32 + lane % 32];"
+     " d[row * 32 + lane % 32] = s;", "has no `v_mfma`"),
+    ("mfma_gemm", MFMA, f"sums = 0; {MFMA}", "One instruction is right"),
+    ("wmma_gfx12", "8 * group + i) * n", "2 * i + group) * n", "elements are wrong"),
+    ("wmma_gfx12", "8 * (i / 4) + 4 * group + i % 4", "i", "elements are wrong"),
+    ("phase_cycles", "for word in words", "for word in (address // 4 for address in addresses)", "share it"),
+    ("phase_cycles", "range(width // 4)", "range(1)", "takes four banks"),
+    ("padded_transpose", "[32][33]", "[32][34]", "2-way bank conflict"),
+    ("padded_transpose", "[32][33]", "[32][35]", "4,224 are enough"),
+    ("write_padding", "for extra in range(8):", "return 1\n    for extra in range(8):", "leaves a 2-way"),
+    ("write_padding", "return extra", "return extra + 8", "so would less padding"),
+    ("xor_slab", "(2 * chunk)", "chunk", "2-way bank conflict"),
+    ("xor_slab", "chunk * 64 + (row ^ (2 * chunk))", "chunk * 64 + (row + 2 * chunk) % 64", "the read on line"),
+    ("prefetching_gemm", "if (next < k)", "if (true)", "out of bounds"),
+    ("prefetching_gemm", "b_slab[y][x] = next_b;", "b_slab[y][x] = b[(next - 16 + y) * n + column];",
+     "waits for a slab"),
+    ("transposed_gemm", f"{BARRIER}  // the last slab has been read", "", "race"),
+    ("transposed_gemm", "// None: LDS isn't touched again.", BARRIER, "more barriers than it needs"),
+    ("double_buffered_gemm", ", buffer = 1 - buffer", "", "race"),
+    ("double_buffered_gemm", "b_slab[buffer][i][x];", f"b_slab[buffer][i][x]; {BARRIER}", "more than one barrier"),
+    ("waves_per_simd", "(-(-vgprs // 8) * 8)", "vgprs", "Registers allow"),
+    ("best_config", " and build.scratch_bytes == 0", "", "bytes of scratch"),
+    ("best_config", "return max(", "return min(", "Another that fits"),
+    ("lines_touched", "address + width - 1", "address + width", "may end exactly"),
+    ("shuffled_gemm", BARRIER, "", "race"),
+    ("shuffled_gemm", "*(half8*)&c[(top + row) * n + left + column] = *from;",
+     "for (int i = 0; i < 8; i++) c[(top + row) * n + left + column + i] = (*from)[i];", "stores 2 bytes a lane"),
+    ("shuffled_gemm", "row = threadIdx.x / 8, column = threadIdx.x % 8 * 8",
+     "row = threadIdx.x % 32, column = threadIdx.x / 32 * 8", "25% coalesced"),
+    ("two_pass_gemm", f"if (pass > 0) {BARRIER}", "", "race"),
+    ("two_pass_gemm", "patch[32][64]", "patch[64][64]", "8,192 bytes of LDS"),
+    ("fused_gemm", "* gates[i]", "* gate[index + i]", "loads 2 bytes a lane"),
+    ("fused_gemm", "+ biases[i], 0)", ", 0) + biases[i]", "elements are wrong"),
+    ("gated_layer", "relu(c + d0) * d1", "relu((c + d0) * d1)", "elements are wrong"),
+    ("k_slice", "-(-k // (k_batch * k_per_block)) * k_per_block", "k // k_batch", "Each slice has 2 iterations"),
+    ("atomic_split_k", "atomicAdd(&c[row * n + column], sum)", "c[row * n + column] += sum", "race"),
+    ("atomic_split_k", "first = blockIdx.z * length, end = min(first + length, k)",
+     "first = 0, end = blockIdx.z ? 0 : k", "its own slice and no more"),
+    ("add_in_fp16", "total + partial.astype(np.float16)", "(total + partial).astype(np.float16)", "Round each"),
+    ("split_error", "a.astype(np.float64) @ b.astype(np.float64)", "np.float64(a @ b)", "float64 copies"),
+    ("reduce_slices", "float total", "_Float16 total", "round to fp16 once"),
+    ("busy_share", "-(-blocks // num_cu)", "blocks // num_cu + 1", "takes 2 rounds"),
+    ("iteration_range", "divmod(total, blocks)", "total // blocks, 0", "take one more"),
+    ("segments", "min(per_tile - start, end - first)", "per_tile - start", "Each is (tile, first, length)"),
+    ("stream_k_gemm", "while (first < end)", "first = 0, end = block ? 0 : total; while (first < end)",
+     "the blocks do"),
+    ("stream_k_gemm", "min(per_tile - start, end - first)", "1", "once a segment"),
+    ("losing_shape", "+ 1), 128", "+ 1), 8192", "should take 20% longer"),
+    ("losing_shape", "(num_cu + 1)", "305", "For 120 CUs"),
+    ("quantise", "np.round(", "np.trunc(", "steps of its column away"),
+    ("quantise", "np.abs(b).max(axis=0)", "np.abs(b).max() * np.ones(b.shape[1])", "steps of its column away"),
+    ("fp16_value", "(bits >> 10) & 31", "bits >> 10", "Its sign is 1"),
+    ("magic_bits", "(bias + fraction_bits) << fraction_bits", "0x6400", "float32"),
+    ("dequantise", "from_bits(0x6400 | bytes[index]) - _Float16(1152)", "bytes[index] - 128", "converts, with `v_cvt"),
+    ("dequantise", "1152", "1024", "weight + 128"),
+    ("roofline_seconds", "max(2 * m * n * k / flops, moved", "(2 * m * n * k / flops + moved", "The arithmetic needs"),
+    ("break_even_rows", "return m", "return 133", "take longer to load"),
+    ("broken_rules", '"b_vector_length": k', '"b_vector_length": n', "b_vector_length"),
+    ("mend", 'f"{letters}Padding" if letters else "Default"', '"MNKPadding"', "needs no padding"),
+    ("mend", "np.gcd(config.c_scalar_per_vector, n)", "1", "so would a wider vector"),
+    ("run_layer", "np.asfortranarray(b)", "b", "column-major copy"),
+    ("improve", "sides = (32, 64, 128)", "sides = ()", "the goal is 3"),
+    ("improve", "return min(", "return candidates[1] or min(", "the goal is 1"),
+    ("export", "np.gcd.reduce(shapes).tolist()", "shapes[0]", "is refused"),
+    ("export", "strict=False", "", "raised"),
+]  # fmt: skip
+
+# Right answers that differ from ours.
+ALTERNATIVES = [
+    ("wmma_gfx12", "8 * (i / 4) + 4 * group + i % 4", "8 * group + i"),  # lab 2 says that this passes
+    ("xor_slab", "(2 * chunk)", "(6 - 2 * chunk)"),
+    ("naive_gemm", "float sum = 0;", "float sum = 0;  // YOUR CODE HERE"),
+    ("segments", "pieces.append((tile, start, length))", "pieces.append([tile, start, length])"),
+]
+
+
+@functools.cache
+def cells_by_exercise():
+    """Each solution's source, and the Python of its lab that it may call."""
+    found = {}
+    for path in NOTEBOOKS.glob("0[1-9]_*.ipynb"):
+        cells = [cell for cell in nbformat.read(path, as_version=4).cells if cell.cell_type == "code"]
+        answers = {cell.metadata.nbgrader.grade_id: cell.source for cell in cells if "BEGIN SOLUTION" in cell.source}
+        functions = [source for source in answers.values() if source.startswith("def ")]
+        functions += [cell.source.split("\n\n\n")[0] for cell in cells if cell.source.startswith("def modelled_")]
+        found |= {name: (source, functions) for name, source in answers.items()}
+    return found
+
+
+@pytest.fixture
+def answer(tmp_path, monkeypatch):
+    """An exercise's solution, with `old` replaced by `new`."""
+    monkeypatch.setenv("CKWORK_BACKEND", "cpu")
+
+    def make(name, old="", new=""):
+        source, functions = cells_by_exercise()[name]
+        assert old in source
+        source = source.replace(old, new)
+        if source.startswith("%%hip"):
+            return ck.Kernel(source.partition("\n")[2], name)
+        namespace = {"np": np, "ck": ck}
+        for text in (*functions, source):
+            exec(text, namespace)
+        return namespace[name]
+
+    return make
+
+
+def test_every_exercise_has_a_typical_mistake(answer, rng):
+    mark(answer("tile_of"), rng)
+    assert {name for name, *_ in MISTAKES} == set(EXERCISES)
+
+
+@pytest.mark.parametrize(("name", "old", "new", "told"), MISTAKES, ids=[f"{each[0]}: {each[3]}" for each in MISTAKES])
+def test_a_typical_mistake_is_rejected_with_its_reason(answer, rng, name, old, new, told):
+    outcome = mark(answer(name, old, new), rng)
+    assert outcome.status == "Not right yet"
+    assert told in outcome.remark.text
+
+
+@pytest.mark.parametrize(("name", "old", "new"), ALTERNATIVES, ids=[each[0] for each in ALTERNATIVES])
+def test_another_right_answer_passes(answer, rng, name, old, new):
+    assert mark(answer(name, old, new), rng).status == "Passed"
+
+
+def test_an_answer_memorised_from_one_check_fails_the_next(answer):
+    right, memory = answer("k_slice"), {}
+
+    def k_slice(*arguments):
+        return memory.setdefault(arguments, right(*arguments) if learning else (0, 0))
+
+    learning = True
+    check(k_slice)
+    assert solved(k_slice)
+    learning = False
+    check(k_slice)
+    assert not solved(k_slice)
+
+
+def test_the_picture_tells_wrong_elements_from_those_never_written(answer, rng):
+    kernel = answer("one_mfma", "d[row * 32 + lane % 32] = sums[i];", "if (row < 8) d[row * 32 + lane % 32] = 1e9;")
+    picture = mark(kernel, rng).remark.exhibit
+    assert picture.is_wrong.all() and picture.is_unwritten.tolist() == [[row >= 8] * 32 for row in range(32)]
+    assert picture._repr_html_().count('width="32" height="1"') == 32
+
+
+def test_a_kernel_with_other_parameters_or_an_endless_loop_is_told_so(answer, rng):
+    assert "can't run as gfx942" in mark(answer("naive_gemm", "int k)", "int k, int more)"), rng).remark.text
+    assert "timeout" in mark(answer("naive_gemm", "i++", "i += 0"), rng).remark.text
+
+
+def test_an_answer_that_is_edited_after_passing_is_no_longer_solved(answer, capsys):
+    check(answer("busy_share"))
+    assert not solved(answer("busy_share"))
+    assert "once busy_share has passed" in capsys.readouterr().out
+
+
+def test_a_check_raises_only_while_nbgrader_grades(answer, monkeypatch):
+    wrong = answer("busy_share", "return", "return 2 *")
+    check(wrong)
+    monkeypatch.setenv("NBGRADER_EXECUTION", "autograde")
+    check(answer("busy_share"))
+    with pytest.raises(NoPoints, match="Not right yet: busy_share"):
+        check(wrong)
+
+
+def test_a_students_text_stays_text(answer, rng):
+    assert "<script>" not in mark(answer("busy_share", "return", "return '<script>' or"), rng)._repr_html_()
+
+
+@pytest.mark.parametrize(("given", "told"), [((0, 1), "function or kernel itself"), (len, "Unknown exercise 'len'")])
+def test_checking_the_wrong_thing_says_what_to_pass(given, told):
+    with pytest.raises(ck.Error, match=told):
+        check(given)

@@ -1,0 +1,185 @@
+"""The notebooks themselves: solved, and as a student gets them."""
+
+import json
+import re
+
+import nbclient
+import nbformat
+import pytest
+
+import ckwork as ck
+from ckwork.labs import exercises  # noqa: F401  (fills EXERCISES)
+from ckwork.labs.handout import student_copy
+from ckwork.labs.marking import EXERCISES
+from ckwork.resources import NOTEBOOKS
+
+LABS = sorted(path.stem for path in NOTEBOOKS.glob("0[1-9]_*.ipynb"))
+
+# Words of a lab's prose or model answers, and what its cells must show for them to be true.
+CLAIMS = {
+    "01_tiles": [
+        ("touches four times the lines", r"\(4 cache lines a wave.*\(16 cache lines a wave"),
+        ("That is a *race*", "With the barrier: \\[\\].*race: Thread"),
+        ("cut those loads 16 times", "naive_gemm: 8,192 loads.*tiled_gemm: 512 loads"),
+        ("a quarter of an operation per byte", "0.25 operations per byte"),
+        ("8 reads only 25% more", "16 4 2048 2560 4352 64 8 1024 1024 4160 256 16 512 640 1088"),
+    ],
+    "02_matrix_instructions": [
+        ("leaves 16 results in each lane", "32x32x8_f16: a lane holds 4 of A, 4 of B and 16 of D"),
+        ("each row is in a different cache line", r"3% coalesced \(32 cache lines"),
+        ("right on gfx11", "gfx1100: 0 faults found, and 256 of 256"),
+        ("nothing complains", "gfx1201: 0 faults found, and 0 of 256"),
+        ("Some values in the column are doubled", r"\[ 0 0 200 0 400 0 600 0 800 0 1000"),
+    ],
+    "03_lds": [
+        ("Stride 0 showed that lanes which want the same word share it", "stride 32: 32 stride 33: 1 stride 0: 1"),
+        ("One of its two LDS accesses has a conflict", "write of 4 bytes, no bank conflict.*read of 4 bytes, 32-way"),
+        ("No row of that table is all ones", "0 4 1 1 1 2 1 2 2 1 1 2 3 2 1 2 4 2 1 2 5 2 1 2 6 1 1 2 7 2 1 2 8 4 1 1"),
+        ("lanes 20 to 23", r"\(0, 1, 2, 3, 20, 21, 22, 23\)"),
+        ("from 384 to 128, but adds 256", r"plain 384 \+ 0, padded 128 \+ 256, XOR 0 \+ 0"),
+    ],
+    "04_pipelines": [
+        ("it finds a race", "With the barrier: 0 findings Without it: [1-9].*no barrier between them"),
+        ("they fit without losing a wave", r"128 × 128 1 64 \d+ 0 \d+ (\d) \w+ 128 × 128 2 64 \d+ 0 \d+ \1 "),
+        ("at its limit of 256, and values spill", r"256 × 128 1 128 \d+ 0 .*256 × 128 2 128 256 [1-9]"),
+    ],
+    "05_c_shuffle": [
+        ("coalesces badly", "direct_gemm: 32 stores of 2 bytes a lane touch 128 lines The tile fills 32 lines"),
+        ("stores them as one `half8`", "shuffled_gemm: 4 stores of 16 bytes a lane touch 32 lines"),
+        ("A real tile is larger", "sums take 65,536 bytes. The kernel has 16,384"),
+    ],
+    "06_split_k": [
+        ("rises again, before every CU even has a block", r"1 4 \d{3} .* 16 64 5\d .* 64 256 [6-9]\d "),
+        ("only 11 significant bits", r"\+ 1 = 2048 2048 \+ \(1 \+ 1\) = 2050"),
+        ("roughly doubles the error", r"16 0\.000[67]\d 0\.00021 64 0\.001[23]\d 0\.00021"),
+        ("even its atomics repeat", "Atomic, 5 runs on the CPU emulator. Different results: 1"),
+    ],
+    "07_stream_k": [
+        ("It reports 75% for tiles of 128 × 128, and 90%", "9 blocks, 75% busy.*18 blocks, 90% busy.*18 blocks, 90%"),
+        ("cuts that line into equal parts", r"\[72, 72, 72, 72\].*100% busy, and data-parallel 75%"),
+        ("made on an NVIDIA H100", "Measurement. 1536 × 3072 × 8192 on NVIDIA H100"),
+        ("stream-K loses when the rounds are full", r"The lowest is 0\.9"),
+        ("CK's planner shares no tile at all", "With K = 128, CK's planner shares 0 of"),
+    ],
+    "08_int8_weights": [
+        ("0.02%, 0.7% or 20%", r"error 0\.02% int8: 32,896 bytes, error 0\.7"),
+        ("you have 1024 + weight + 128", r"0x6400 \| 128 is the fp16 1152"),
+        ("close to the GPU's operations per byte", "133 rows. It does 128 operations"),
+        ("it breaks even sooner than your bound", r"stop paying between M = \d+ and (32|64|128)\b"),
+    ],
+    "09_capstone": [
+        ("explain why it rejects the problem", "Refused, for 4 reasons"),
+        ("Why does padding not excuse the vectors", r"error: \[a_vector_length\]"),
+        ("The kernel was right in an emulator", "Right, to bfloat16's 8 bits: True"),
+        ("Why does a small one win here", "mended: 256 × 128, [1-9]\\d\\..*improved: 32 × 32, \\d\\."),
+    ],
+}
+# A widget's picture is in no output, so a last cell prints the words of every one that was made.
+PRINT_WIDGETS = """
+import gc, ckwork.widgets.plot
+for plot in gc.get_objects():
+    if issubclass(type(plot), ckwork.widgets.plot.Plot):
+        print(plot.figure.layout.title.text, plot.figure.layout.title.subtitle.text)
+"""
+
+
+def source_of(lab):
+    return (NOTEBOOKS / f"{lab}.ipynb").read_bytes()
+
+
+def read(content):
+    return nbformat.reads(content.decode(), as_version=4)
+
+
+def checks_of(notebook):
+    return [
+        cell for cell in notebook.cells if cell.cell_type == "code" and cell.metadata.get("nbgrader", {}).get("grade")
+    ]
+
+
+def run_all(notebook):
+    """Any error stops it, as it would in JupyterLab. Returns all the words that the cells show."""
+    nbclient.execute(notebook, cwd=NOTEBOOKS, timeout=600, store_widget_state=False)
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    assert [output.text for output in outputs if output.get("name") == "stderr"] == []
+    return " ".join(" ".join(map(words_of, outputs)).replace("<br>", " ").split())
+
+
+def words_of(output):
+    if figure := output.get("data", {}).get("application/vnd.plotly.v1+json"):
+        title = figure["layout"]["title"]
+        return f"{title['text']} {title.get('subtitle', {}).get('text')}"
+    return output.get("text") or output.data.get("text/plain", "")
+
+
+def test_every_exercise_is_in_exactly_one_of_nine_labs():
+    by_lab = [[cell.source for cell in checks_of(read(source_of(lab)))] for lab in LABS]
+    assert len(by_lab) == 9 and min(map(len, by_lab)) >= 4
+    assert sorted(call for calls in by_lab for call in calls) == sorted(f"check({name})" for name in EXERCISES)
+
+
+@pytest.mark.parametrize("lab", LABS)
+def test_a_source_has_hints_for_every_exercise_and_no_outputs(lab):
+    notebook = read(source_of(lab))
+    nbformat.validate(notebook)
+    assert "widgets" not in notebook.metadata
+    assert not any(cell.get("outputs") or cell.get("execution_count") for cell in notebook.cells)
+    for check in checks_of(notebook):
+        assert "<summary>Hint 1</summary>" in notebook.cells[notebook.cells.index(check) - 2].source
+
+
+@pytest.mark.parametrize("lab", LABS)
+def test_a_student_copy_has_no_solution_and_no_model_answer(lab):
+    source, copy = read(source_of(lab)), read(student_copy(source_of(lab)))
+    nbformat.validate(copy)
+    for original, cell in zip(source.cells, copy.cells, strict=True):
+        if not original.metadata.get("nbgrader", {}).get("solution"):
+            assert cell == original
+        elif cell.cell_type == "markdown":
+            assert cell.source == "YOUR ANSWER HERE"
+        else:
+            outside = re.split(r".*(?:BEGIN|END) SOLUTION.*", original.source)[::2]
+            assert (
+                len(outside) > 1
+                and re.split(r".*YOUR CODE HERE(?:\n.*NotImplementedError\(\))?", cell.source) == outside
+            )
+    assert "SOLUTION" not in json.dumps(copy)
+
+
+@pytest.mark.parametrize("lab", LABS)
+def test_a_solved_lab_passes_its_checks_and_shows_what_its_prose_says(lab, jupyter_environment):
+    notebook = read(source_of(lab))
+    prose = " ".join(word for cell in notebook.cells if cell.cell_type == "markdown" for word in cell.source.split())
+    notebook.cells.append(nbformat.v4.new_code_cell(PRINT_WIDGETS))
+    shown = run_all(notebook)
+    assert re.findall(r"Not (?:right|solved) yet.{0,300}|Run this cell again", shown) == []
+    assert shown.count("Passed: ") == len(checks_of(notebook))
+    for said, evidence in CLAIMS[lab]:
+        assert said in prose
+        assert re.search(evidence, shown), said
+
+
+@pytest.mark.parametrize("lab", LABS)
+def test_a_student_copy_runs_to_its_end_and_passes_nothing(lab, jupyter_environment):
+    notebook = read(student_copy(source_of(lab)))
+    shown = run_all(notebook)
+    assert shown.count("Not solved yet: ") == len(checks_of(notebook))
+    assert "Passed" not in shown
+
+
+@pytest.mark.parametrize("arch", ["gfx942", "gfx1201", "sm_75", "sm_90"])
+@pytest.mark.parametrize("lab", LABS[:8])
+def test_what_a_lab_would_measure_is_legal_on_that_gpu(lab, arch, monkeypatch):
+    """The cell that measures, with the model standing in for the GPU."""
+    tables, sweep = [], ck.sweep
+
+    def modelled(shapes, configs, measure):
+        tables.append(sweep(shapes, configs, arch=arch, measure=False, progress=False))
+        return tables[-1]
+
+    monkeypatch.setattr(ck, "sweep", modelled, raising=False)
+    (cell,) = [cell for cell in read(source_of(lab)).cells if "measure=True" in cell.source]
+    exec(
+        cell.source, {"ck": ck, "display": repr, "print": pytest.fail, "shapes": [(1, 8192, 8192), (4096, 8192, 8192)]}
+    )
+    assert [row["reason"] for row in tables[0] if row["status"] != "ok"] == []
