@@ -45,7 +45,8 @@ template <class Cfg> struct ShufflePatch {
     }
 };
 
-template <class Cfg, class Output> CK_DEVICE void c_shuffle(const Accumulators<Cfg>& acc, u8* lds, const Output& output) {
+template <class Cfg, class Output>
+CK_DEVICE void c_shuffle(const Accumulators<Cfg>& acc, u8* lds, const Output& output) {
     using Patch = ShufflePatch<Cfg>;
     constexpr int down = Cfg::m_repeat / Cfg::m_repeat_per_shuffle, across = Cfg::n_repeat / Cfg::n_repeat_per_shuffle;
     const Patch patch{reinterpret_cast<typename Patch::Type*>(lds)};

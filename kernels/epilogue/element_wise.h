@@ -9,7 +9,9 @@ namespace ck::ops {
 
 template <class X, class Y> CK_DEVICE auto min(X x, Y y) { return y < x || y != y ? y : x; }
 template <class X, class Y> CK_DEVICE auto max(X x, Y y) { return y > x || y != y ? y : x; }
-template <class X, class Low, class High> CK_DEVICE auto clamp(X x, Low low, High high) { return min(max(x, low), high); }
+template <class X, class Low, class High> CK_DEVICE auto clamp(X x, Low low, High high) {
+    return min(max(x, low), high);
+}
 template <class X> CK_DEVICE auto abs(X x) { return x < 0 ? -x : x; }
 template <class X> CK_DEVICE auto square(X x) { return x * x; }
 template <class X> CK_DEVICE auto relu(X x) { return x < 0 ? 0 : x; }

@@ -13,7 +13,9 @@ constexpr int patch_bytes = 16 * row_bytes, sums_per_patch = 16 * row_elements /
 CK_DEVICE u32 chunk_in(u32 patch, u32 row, u32 chunk) { return patch + row * row_bytes + (chunk ^ row % 8) * 16; }
 
 // This lane's address for moving one 16 x 16 square of a patch to or from the warp's registers.
-CK_DEVICE u32 square_in(u32 patch, int square) { return chunk_in(patch, threadIdx.x % 16, 2 * square + threadIdx.x % 32 / 16); }
+CK_DEVICE u32 square_in(u32 patch, int square) {
+    return chunk_in(patch, threadIdx.x % 16, 2 * square + threadIdx.x % 32 / 16);
+}
 
 // A bias is the same in every row, so a thread needs one pair for each 8 columns.
 template <class Cfg, class D> struct BiasShare {
@@ -40,9 +42,11 @@ template <class Cfg, class D> struct MatrixShare {
 
     explicit CK_DEVICE MatrixShare(const Store<Cfg>& output) : loaded{} {
         CK_UNROLL for (int sum = 0; sum < Sums::size; sum += width) {
-            const int patch_start = sum / sums_per_patch * sums_per_patch;
-            const int row = loads_rows ? Sums::warp_row(threadIdx.x, sum) + row_in_patch(sum) : Sums::row_of(threadIdx.x, sum);
-            const int column = loads_rows ? Sums::column_of(0, patch_start) + threadIdx.x % 8 * 8 : Sums::column_of(threadIdx.x, sum);
+            int row = Sums::row_of(threadIdx.x, sum), column = Sums::column_of(threadIdx.x, sum);
+            if constexpr (loads_rows) {
+                row = Sums::warp_row(threadIdx.x, sum) + row_in_patch(sum);
+                column = Sums::column_of(0, sum - sum % sums_per_patch) + threadIdx.x % 8 * 8;
+            }
             if (output.is_inside(row, column))
                 loaded[sum / width] = load<width>(output.template at<Type>(output.problem.ds[D::index], row, column));
         }
@@ -73,11 +77,14 @@ template <class Cfg, class Ds = typename Cfg::Ds> struct DShares;
 template <class Cfg, class... Ds> struct DShares<Cfg, List<Ds...>> : Share<Cfg, Ds>... {
     explicit CK_DEVICE DShares(const Store<Cfg>& output) : Share<Cfg, Ds>(output)... {}
 
-    CK_DEVICE void turn_round(int first, u32 patch) { (static_cast<Share<Cfg, Ds>&>(*this).turn_round(first, patch), ...); }
+    CK_DEVICE void turn_round(int first, u32 patch) {
+        (static_cast<Share<Cfg, Ds>&>(*this).turn_round(first, patch), ...);
+    }
 
     // Two finished elements of C, in one register.
     CK_DEVICE u32 apply_op(const Store<Cfg>& output, const WarpgroupSums<Cfg>& acc, int sum) const {
-        return output.apply_op(acc.pair_from(sum), static_cast<const Share<Cfg, Ds>&>(*this).pair_for(sum)...).packed[0];
+        return output.apply_op(acc.pair_from(sum), static_cast<const Share<Cfg, Ds>&>(*this).pair_for(sum)...)
+            .packed[0];
     }
 };
 

@@ -12,7 +12,8 @@ template <class Cfg> struct TmaStore {
     int turn = 0;
 
     // TMA clips at the edges of C. With `Adds` it adds to C atomically, and doesn't overwrite it.
-    template <bool Adds> CK_DEVICE void write(const Sums& acc, const Store<Cfg>& output, DShares<Cfg> ds, const TensorMap& c) {
+    template <bool Adds>
+    CK_DEVICE void write(const Sums& acc, const Store<Cfg>& output, DShares<Cfg> ds, const TensorMap& c) {
         const bool leads = threadIdx.x % 32 == 0;
 
         CK_UNROLL for (int first = 0; first < Sums::size; first += sums_per_patch, turn ^= 1) {

@@ -23,7 +23,8 @@ template <class Cfg> struct WarpgroupSums {
     }
 
     static CK_DEVICE int warp_row(u32 thread, int i) {
-        return (thread / warpgroup_size % Cfg::m_waves * Cfg::m_repeat + i / per_piece) * 64 + thread % warpgroup_size / 32 * 16;
+        return (thread / warpgroup_size % Cfg::m_waves * Cfg::m_repeat + i / per_piece) * 64 +
+               thread % warpgroup_size / 32 * 16;
     }
     static CK_DEVICE int row_of(u32 thread, int i) { return warp_row(thread, i) + thread % 32 / 4 + i / 2 % 2 * 8; }
     static CK_DEVICE int column_of(u32 thread, int i) { return i % per_piece / 4 * 8 + thread % 4 * 2 + i % 2; }

@@ -12,12 +12,14 @@ template <class Cfg> struct Store {
     Tile tile;
 
     template <class T, int N> CK_DEVICE void operator()(int row, int column, Vec<T, N> sums) const {
-        if (is_inside(row, column)) store(at<CType>(problem.c, row, column), finish(row, column, sums, typename Cfg::Ds{}));
+        if (is_inside(row, column))
+            store(at<CType>(problem.c, row, column), finish(row, column, sums, typename Cfg::Ds{}));
     }
 
     // Stores to the padding are dropped.
     CK_DEVICE bool is_inside(int row, int column) const {
-        return (!Cfg::A::pads_rows || tile.row + row < problem.m) & (!Cfg::B::pads_rows || tile.column + column < problem.n);
+        return (!Cfg::A::pads_rows || tile.row + row < problem.m) &
+               (!Cfg::B::pads_rows || tile.column + column < problem.n);
     }
 
     template <class T> CK_DEVICE T* at(const Matrix& matrix, int row, int column) const {

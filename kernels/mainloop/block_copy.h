@@ -59,14 +59,16 @@ template <class Cfg, class Side> struct BlockCopy {
                     at[outer] = i;
                     at[middle] = snake(j, loads_along(middle), i);
                     at[inner] = snake(l, loads_along(inner), i * loads_along(middle) + j);
-                    box.loaded[at[K0]][at[Rows]][at[K1]] = panel.template load_or_zero<load_width>(
-                        row_of(at[Rows] * width_along(Rows)), first_k, k_of(at[K0], at[K1] * width_along(K1)), near_edge);
+                    box.loaded[at[K0]][at[Rows]][at[K1]] =
+                        panel.template load_or_zero<load_width>(row_of(at[Rows] * width_along(Rows)), first_k,
+                                                                k_of(at[K0], at[K1] * width_along(K1)), near_edge);
                 }
         return box;
     }
 
     // The padding must still be zero after a transform, or it would add to the sums.
-    template <class T> static CK_DEVICE void clear_padding(Vec<T, write_width>& vector, const Panel<Cfg, Side>& panel, int k) {
+    template <class T>
+    static CK_DEVICE void clear_padding(Vec<T, write_width>& vector, const Panel<Cfg, Side>& panel, int k) {
         constexpr int run = smaller(write_width, width_along(K1));  // a load is wholly inside or wholly outside
         CK_UNROLL for (int i = 0; i < write_width / run; i++) {
             const Vec<T, run> values = vector.template part<run>(i), zeros{};

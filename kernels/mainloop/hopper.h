@@ -49,7 +49,8 @@ template <class Cfg> struct HopperBlock {
 
     // The last warpgroup does all of the block's loading here, and never returns.
     // It runs a few slabs ahead, and calls look_ahead(segment, iteration) at each.
-    template <class Segments, class LookAhead> CK_DEVICE void split_off_loader(const Segments& segments, LookAhead look_ahead) {
+    template <class Segments, class LookAhead>
+    CK_DEVICE void split_off_loader(const Segments& segments, LookAhead look_ahead) {
         if (group < multipliers / warpgroup_size) {
             if constexpr (multipliers > warpgroup_size) take_registers<232>();
             return;
@@ -105,8 +106,9 @@ template <class Cfg> struct HopperBlock {
         is_first = false;
     }
 
-    // A box's rows run along whichever dimension is contiguous. If that isn't K, it takes a box per 64 rows of the tile.
-    template <class Side> static CK_DEVICE void load_operand(const TensorMap& map, u32 to, int row, int k, Barrier landed) {
+    // A box's rows run along the contiguous dimension. If that isn't K, it takes a box per 64 rows of the tile.
+    template <class Side>
+    static CK_DEVICE void load_operand(const TensorMap& map, u32 to, int row, int k, Barrier landed) {
         if constexpr (Side::k_contiguous) {
             map.load_box(to, row, k, landed);
         } else {

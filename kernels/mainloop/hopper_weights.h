@@ -47,7 +47,8 @@ template <class Cfg> struct WeightsBlock {
                 if constexpr (Cfg::B::k_contiguous) problem.b_map.load_box(slab, tile.column, k, landed);
                 else problem.b_map.load_box(slab, k, tile.column, landed);
                 CK_UNROLL for (int box = 0; box < 2; box++)
-                    problem.a_map.load_box(slab + box_bytes + box * a_box_bytes, tile.row, k + box * row_elements, landed);
+                    problem.a_map.load_box(slab + box_bytes + box * a_box_bytes, tile.row, k + box * row_elements,
+                                           landed);
             });
         if (group == 2) end_thread();
     }
@@ -70,7 +71,8 @@ template <class Cfg> struct WeightsBlock {
             const u64 a = describe_operand(ring.slab() + box_bytes);
             begin_multiplies();
             CK_UNROLL for (int step = 0; step < steps; step++)
-                wgmma_from_registers<Cfg::m_per_block>(acc.of, weights[step], a + (step / 4 * a_box_bytes + step % 4 * 32) / 16);
+                wgmma_from_registers<Cfg::m_per_block>(acc.of, weights[step],
+                                                       a + (step / 4 * a_box_bytes + step % 4 * 32) / 16);
             commit_multiplies();
             wait_for_multiplies<0>();
             CK_UNROLL for (int j = 0; j < Sums::size; j++) pin(acc.of[j]);
@@ -115,7 +117,8 @@ template <class Cfg> struct WeightsBlock {
         } else {
             // Rows are 64 bytes here. Read as 16-bit values and transposed, a word is two columns at two values of k.
             CK_UNROLL for (int step = 0; step < steps; step += 2) {
-                const Words<4> words = load_blocks_transposed(ring.slab() + (step * 16 + lane) * 64 + (warp() ^ lane / 2 % 4) * 16);
+                const Words<4> words =
+                    load_blocks_transposed(ring.slab() + (step * 16 + lane) * 64 + (warp() ^ lane / 2 % 4) * 16);
                 CK_UNROLL for (int i = 0; i < 8; i++)
                     weights[step + i / 4][i % 4] = dequantise(words[i / 2], i % 2, i % 2 + 2, scale[i % 2]);
             }

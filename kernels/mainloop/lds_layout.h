@@ -21,11 +21,12 @@ template <class Side> struct LdsSlab {
     }
 
   private:
-    // Shuffles each run of xor_rows rows, differently in each chunk and in each run. Without the swizzle a run is one row.
+    // Shuffles each run of xor_rows rows, differently in each chunk and each run. With no swizzle a run is one row.
     static CK_DEVICE u32 swizzled(u32 row, u32 chunk) {
         constexpr u32 run = Side::xor_rows, spread = larger(1, run / Side::k0);
         // Threads that write together are `apart` rows apart, so the chunk's number steps over those bits of the row.
-        constexpr u32 box_rows = Side::rows / Side::ClusterLengths::at(1), apart = box_rows % run ? box_rows & -box_rows : 1;
+        constexpr u32 box_rows = Side::rows / Side::ClusterLengths::at(1);
+        constexpr u32 apart = box_rows % run ? box_rows & -box_rows : 1;
         return row ^ ((chunk % apart + chunk / apart * apart * spread) ^ row / run) % run;
     }
 };

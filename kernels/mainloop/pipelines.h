@@ -11,7 +11,8 @@ namespace ck {
 enum class Pipeline { V1, V1TwoStages, V2 };
 
 // Loads run one slab ahead. Any number of trips will do, which stream-K needs.
-template <class Cfg, class A, class B> CK_DEVICE void pipeline_v1(A& a, B& b, int first, int end, Accumulators<Cfg>& acc) {
+template <class Cfg, class A, class B>
+CK_DEVICE void pipeline_v1(A& a, B& b, int first, int end, Accumulators<Cfg>& acc) {
     auto next_a = a.read(first);
     auto next_b = b.read(first);
     a.write(next_a);
@@ -69,7 +70,8 @@ CK_DEVICE void pipeline_v1_two_stages(A& a, B& b, int first, int end, Accumulato
 }
 
 // One set of registers, refilled the moment that it has been written out. As in CK, the trips must be even.
-template <class Cfg, class A, class B> CK_DEVICE void pipeline_v2(A& a, B& b, int first, int end, Accumulators<Cfg>& acc) {
+template <class Cfg, class A, class B>
+CK_DEVICE void pipeline_v2(A& a, B& b, int first, int end, Accumulators<Cfg>& acc) {
     auto next_a = a.read(first);
     auto next_b = b.read(first);
     const auto write_and_refill = [&](int i) {

@@ -24,7 +24,9 @@ template <class Cfg> struct Waves {
 
     // Where result `i` of that piece lies.
     static CK_DEVICE int result_row(int repeat, int i) { return row(repeat) + Instruction::result_row(lane(), i); }
-    static CK_DEVICE int result_column(int repeat, int i) { return column(repeat) + Instruction::result_column(lane(), i); }
+    static CK_DEVICE int result_column(int repeat, int i) {
+        return column(repeat) + Instruction::result_column(lane(), i);
+    }
 };
 
 template <class Cfg> struct Accumulators {

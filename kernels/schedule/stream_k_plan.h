@@ -31,7 +31,8 @@ struct StreamKPlan {
 
     CK_DEVICE int block_of(int iteration) const {
         const int past_big = iteration - sk_num_big_blocks * k_iters_per_big_block;
-        return past_big < 0 ? iteration / k_iters_per_big_block : sk_num_big_blocks + past_big / (k_iters_per_big_block - 1);
+        return past_big < 0 ? iteration / k_iters_per_big_block
+                            : sk_num_big_blocks + past_big / (k_iters_per_big_block - 1);
     }
 
     // The number of segments before iteration `first` of a stream-K tile, where a segment starts.

@@ -7,7 +7,8 @@ struct Strided {
     long long outer_stride, inner_stride;
 };
 
-extern "C" __global__ void strided_copy(Strided to, Strided from, int outer, int inner, int element_bytes, int aligned) {
+extern "C" __global__ void strided_copy(Strided to, Strided from, int outer, int inner, int element_bytes,
+                                        int aligned) {
     const long long count = (long long)outer * inner, threads = (long long)gridDim.x * blockDim.x;
     for (long long i = (long long)blockIdx.x * blockDim.x + threadIdx.x; i < count; i += threads) {
         char* const target = to.data + i / inner * to.outer_stride + i % inner * to.inner_stride;

@@ -16,7 +16,8 @@ CK_DEVICE int warpgroup() { return __shfl_sync(~0u, threadIdx.x / warpgroup_size
 CK_DEVICE u32 lds_address(const void* pointer) { return __cvta_generic_to_shared(pointer); }
 template <class T> CK_DEVICE T* lds_pointer(u32 address) { return static_cast<T*>(__cvta_shared_to_generic(address)); }
 
-// A barrier that opens when `Threads` threads have come, some of which may pass without waiting. Number 0 is the block's own.
+// A barrier that opens when `Threads` threads have come, some of which may pass without waiting.
+// Number 0 is __syncthreads.
 template <int Threads> struct NamedBarrier {
     int number;
 
@@ -42,7 +43,8 @@ struct WarpCounter {
     CK_DEVICE int arrive() const {
         int before = 0;
         __syncwarp();
-        if (threadIdx.x % 32 == 0) asm volatile("atom.acq_rel.gpu.add.s32 %0, [%1], 1;" : "=r"(before) : "l"(count) : "memory");
+        if (threadIdx.x % 32 == 0)
+            asm volatile("atom.acq_rel.gpu.add.s32 %0, [%1], 1;" : "=r"(before) : "l"(count) : "memory");
         __syncwarp();
         return __shfl_sync(~0u, before, 0);
     }
@@ -55,12 +57,16 @@ struct Barrier {
     CK_DEVICE void initialise(int arrivals) const {
         asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(address), "r"(arrivals) : "memory");
     }
-    CK_DEVICE void arrive() const { asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(address) : "memory"); }
+    CK_DEVICE void arrive() const {
+        asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(address) : "memory");
+    }
     CK_DEVICE void arrive_expecting(int bytes) const {
         asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(address), "r"(bytes) : "memory");
     }
     CK_DEVICE void wait_for_phase(int parity) const {
-        asm volatile("{ .reg .pred done; retry: mbarrier.try_wait.parity.shared::cta.b64 done, [%0], %1; @!done bra retry; }"
+        asm volatile("{ .reg .pred done;"
+                     "  retry: mbarrier.try_wait.parity.shared::cta.b64 done, [%0], %1;"
+                     "  @!done bra retry; }"
                      ::"r"(address), "r"(parity) : "memory");
     }
 };
@@ -75,7 +81,8 @@ struct alignas(64) TensorMap {
     CK_DEVICE void prefetch() const { asm volatile("prefetch.tensormap [%0];" ::"l"(this) : "memory"); }
 
     CK_DEVICE void load_box(u32 to, int outer, int inner, Barrier landed) const {
-        asm volatile("cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%2, %3}], [%4];"
+        asm volatile("cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes"
+                     " [%0], [%1, {%2, %3}], [%4];"
                      ::"r"(to), "l"(this), "r"(inner), "r"(outer), "r"(landed.address) : "memory");
     }
     template <bool Adds> CK_DEVICE void store_box(u32 from, int outer, int inner) const {
@@ -132,8 +139,12 @@ CK_DEVICE u32 multiply_pairs(u32 a, u32 b) {
 }
 
 // The warpgroups of a block can trade registers.
-template <int PerThread> CK_DEVICE void give_up_registers() { asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(PerThread)); }
-template <int PerThread> CK_DEVICE void take_registers() { asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(PerThread)); }
+template <int PerThread> CK_DEVICE void give_up_registers() {
+    asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(PerThread));
+}
+template <int PerThread> CK_DEVICE void take_registers() {
+    asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(PerThread));
+}
 
 // A warpgroup that gave its registers up must share no code with the others, not even a return.
 CK_DEVICE void end_thread() {

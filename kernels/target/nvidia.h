@@ -45,7 +45,8 @@ template <int N> CK_DEVICE void atomic_add(bf16* to, Vec<bf16, N> x) {
         do {
             expected = seen;
             const bf16 sum(widen(bit_cast<bf16>(expected)) + widen(x[i]));
-            asm volatile("atom.cas.b16 %0, [%1], %2, %3;" : "=h"(seen) : "l"(to + i), "h"(expected), "h"(sum.bits) : "memory");
+            asm volatile("atom.cas.b16 %0, [%1], %2, %3;"
+                         : "=h"(seen) : "l"(to + i), "h"(expected), "h"(sum.bits) : "memory");
         } while (seen != expected);
     }
 #endif

@@ -42,7 +42,8 @@ CK_DEVICE void pin(float& sum) { asm volatile("" : "+f"(sum)::"memory"); }
     if constexpr (N == n && is_same<T, bf16>) CK_WGMMA_OF(bf16, n, __VA_ARGS__);
 
 // sums += A x B. The three 1s ask for exactly that: keep the old sums, and negate neither operand.
-template <class T, int N, bool AKContiguous, bool BKContiguous> CK_DEVICE void wgmma(float (&sums)[N / 2], u64 a, u64 b) {
+template <class T, int N, bool AKContiguous, bool BKContiguous>
+CK_DEVICE void wgmma(float (&sums)[N / 2], u64 a, u64 b) {
     CK_WGMMA(64, CK_NAMES_30 "%30, %31", "%32, %33, 1, 1, 1, %34, %35", CK_SUMS_32(0))
     CK_WGMMA(128, CK_NAMES_60 "%60, %61, %62, %63", "%64, %65, 1, 1, 1, %66, %67", CK_SUMS_32(0), CK_SUMS_32(32))
     CK_WGMMA(192, CK_NAMES_90 "%90, %91, %92, %93, %94, %95", "%96, %97, 1, 1, 1, %98, %99",
@@ -57,11 +58,14 @@ template <class T, int N, bool AKContiguous, bool BKContiguous> CK_DEVICE void w
                      : __VA_ARGS__ : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b));
 
 // The same in fp16, with A in registers, laid out as for mma.sync.
-template <int N> CK_DEVICE void wgmma_from_registers(float (&sums)[N / 2], Words<4> a, u64 b) {
+template <int N>
+CK_DEVICE void wgmma_from_registers(float (&sums)[N / 2], Words<4> a, u64 b) {
     CK_WGMMA_FROM_REGISTERS(16, "%0, %1, %2, %3, %4, %5, %6, %7", "{%8, %9, %10, %11}, %12", CK_SUMS_4(0), CK_SUMS_4(4))
-    CK_WGMMA_FROM_REGISTERS(32, CK_NAMES_10() "%10, %11, %12, %13, %14, %15", "{%16, %17, %18, %19}, %20", CK_SUMS_16(0))
+    CK_WGMMA_FROM_REGISTERS(32, CK_NAMES_10() "%10, %11, %12, %13, %14, %15", "{%16, %17, %18, %19}, %20",
+                            CK_SUMS_16(0))
     CK_WGMMA_FROM_REGISTERS(64, CK_NAMES_30 "%30, %31", "{%32, %33, %34, %35}, %36", CK_SUMS_32(0))
-    CK_WGMMA_FROM_REGISTERS(128, CK_NAMES_60 "%60, %61, %62, %63", "{%64, %65, %66, %67}, %68", CK_SUMS_32(0), CK_SUMS_32(32))
+    CK_WGMMA_FROM_REGISTERS(128, CK_NAMES_60 "%60, %61, %62, %63", "{%64, %65, %66, %67}, %68",
+                            CK_SUMS_32(0), CK_SUMS_32(32))
 }
 
 }  // namespace ck::hopper
