@@ -69,6 +69,7 @@ function render({ model, el }) {
       refresh();
     },
     (error) => {
+      el.style.contain = "none";
       graph.textContent = error.message;
     },
   );

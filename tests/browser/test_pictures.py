@@ -21,29 +21,13 @@ def test_in_the_tour_a_slider_changes_each_of_the_four_pictures(lab):
             run.locator(".gtitle:visible", has_text=words).wait_for()
 
 
-def test_a_refusal_shows_in_place_and_a_reload_keeps_the_picture_and_its_controls(lab):
-    with lab.notebook("import ckwork as ck\nck.widgets.schedule()") as notebook:
-        notebook.run_all(plots=1)
-        output = notebook.output("schedule")
-        with notebook.repainting(output):
-            notebook.choose("planner", "basic")
-        notebook.choose("sk_blocks", "304")
-        output.get_by_role("alert").filter(has_text="from 1 to 96").wait_for()
-
-        notebook.reload(plots=1)
-        assert "100% busy" in output.locator(".gtitle").text_content()
-        with notebook.repainting(output):
-            notebook.choose("sk_blocks", "2")
-        output.get_by_role("alert").wait_for(state="detached")
-
-
-def test_plotly_is_sent_once_however_many_pictures_there_are(lab):
+def test_plotly_is_sent_once_for_many_pictures_and_a_reload_keeps_them_and_a_refusal(lab):
     cells = [
         "import ckwork as ck",
         "ck.tile_map(m=900, n=900, m_per_block=128, n_per_block=128)",
         "ck.bank_conflicts(range(0, 512, 8), width_bytes=4)",
         "ck.matrix_instruction('gfx1100', 'v_wmma_f32_16x16x16_f16')",
-        "ck.widgets.lds()",
+        "ck.widgets.schedule()",
     ]
     with lab.notebook(*cells) as notebook:
         notebook.page.evaluate("""() => {
@@ -56,3 +40,15 @@ def test_plotly_is_sent_once_however_many_pictures_there_are(lab):
         notebook.run_all(plots=4)
         notebook.run_all(plots=4)
         assert notebook.page.evaluate("largeMessages") == 1
+
+        output = notebook.output("schedule")
+        with notebook.repainting(output):
+            notebook.choose("planner", "basic")
+        notebook.choose("sk_blocks", "304")
+        output.get_by_role("alert").filter(has_text="from 1 to 96").wait_for()
+
+        notebook.reload(plots=4)
+        assert "100% busy" in output.locator(".gtitle").text_content()
+        with notebook.repainting(output):
+            notebook.choose("sk_blocks", "2")
+        output.get_by_role("alert").wait_for(state="detached")
