@@ -24,6 +24,14 @@ class BadFile(Error, OSError):
     """A file can't be read or written."""
 
 
+class MissingFile(BadFile, FileNotFoundError):
+    """A file, or the folder for one, doesn't exist."""
+
+
+class ForbiddenFile(BadFile, PermissionError):
+    """This user may not read or write a file."""
+
+
 class Unavailable(Error, RuntimeError):
     """This machine lacks something that the call needs."""
 
@@ -34,6 +42,12 @@ class CompileError(Error, RuntimeError):
 
 class KernelFault(Error, RuntimeError):
     """A kernel crashed, or can't finish."""
+
+
+def file_error(verb: str, path: object, cause: OSError) -> BadFile:
+    """`cause` as our own error, which `except FileNotFoundError` or `except PermissionError` still catches."""
+    kinds: dict[type[OSError], type[BadFile]] = {FileNotFoundError: MissingFile, PermissionError: ForbiddenFile}
+    return kinds.get(type(cause), BadFile)(f"Can't {verb} {str(path)!r}: {cause.strerror}.")
 
 
 def whole_number(name: str, value: Any, minimum: int = 1, maximum: int | None = None) -> int:

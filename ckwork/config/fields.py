@@ -12,6 +12,7 @@ from ckwork.hardware.dtypes import dtype_name
 
 VARIANTS = ("multiple_d", "split_k", "stream_k", "wmma", "fpa_intb")
 GEMM_SPECS = ("Default", *(f"{dimensions}Padding" for dimensions in ("M", "N", "K", "MN", "MK", "NK", "MNK")))
+_CALL_ARGUMENTS = ("k_batch", "sk_blocks", "num_cu", "occupancy", "planner", "alpha", "beta")
 CHOICES = {
     "variant": VARIANTS,
     "mainloop": ("portable", "hopper"),
@@ -98,6 +99,8 @@ _CHECKS: dict[str, Check] = {
 
 def checked_field(name: str, value: Any) -> Any:
     """`value` in the one form that a Config keeps, so that equal configs compare and hash equal."""
+    if name in _CALL_ARGUMENTS:
+        raise BadType(f"A Config has no field {name!r}. It changes no code, so it is an argument of gemm.")
     if name not in _CHECKS:
         raise BadType(f"A Config has no field {name!r}.{did_you_mean(name, _CHECKS)}")
     return _CHECKS[name](name, value)

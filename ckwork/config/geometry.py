@@ -19,6 +19,8 @@ WIDEST_ACCESS = 16  # bytes
 BANK_ROW = 128  # bytes of LDS that span each bank once
 WARPGROUP = 128  # threads that issue one wgmma together
 HOPPER_PATCH_BYTES = 64 * 128
+LARGEST_SIDE = 2**31 - 2**26  # kernels count rows and columns in ints, with room to pad them
+MOST_SLICES = 65535  # of K, in split-K
 
 
 def ceil_div(amount: int, step: int) -> int:

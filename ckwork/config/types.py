@@ -7,9 +7,10 @@ from ckwork.hardware.dtypes import INTEGERS
 
 def result_dtype(a: str, b: str) -> str:
     """int32 for integers, fp16 for fp8, and for a mix the narrowest float that holds both."""
-    floats = {"f16" if dtype == "f8" else dtype for dtype in (a, b) if dtype not in INTEGERS}
+    floats = {dtype for dtype in (a, b) if dtype not in INTEGERS}
     if not floats:
         return "i32"
+    floats = floats - {"f8"} or {"f16"}  # either 16-bit float holds every fp8
     return floats.pop() if len(floats) == 1 else "f32"
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ckwork.config.config import Config
+from ckwork.config.geometry import LARGEST_SIDE, MOST_SLICES
 from ckwork.config.retarget import errors_on, for_family
 from ckwork.config.rules import Finding, Sizes, trials, violations
 from ckwork.errors import BadType, BadValue, whole_number
@@ -30,6 +31,9 @@ class Verdict:
     def ok(self) -> bool:
         """Whether `gemm` accepts it. Warnings don't count."""
         return all(finding.severity != "error" for finding in self.findings)
+
+    def __bool__(self) -> bool:
+        return self.ok
 
     @property
     def headline(self) -> str:
@@ -65,8 +69,9 @@ def explain(config: Config, m: int, n: int, k: int, arch: str | None = None, k_b
         raise BadType(
             f"config must be a Config, not {type(config).__name__}. Make one with Config.preset or Config.from_ck."
         )
-    sizes = whole_number("m", m, 0, 2**31 - 1), whole_number("n", n, 0, 2**31 - 1), whole_number("k", k, 0, 2**31 - 1)
-    job = Job(target_for(config, arch), sizes, whole_number("k_batch", k_batch, 1, 2**31 - 1))
+    m, n, k = (whole_number(name, size, 0, LARGEST_SIDE) for name, size in (("m", m), ("n", n), ("k", k)))
+    sizes = m, n, k
+    job = Job(target_for(config, arch), sizes, whole_number("k_batch", k_batch, 1, MOST_SLICES))
     errors = errors_on(config, *job)
     warnings = _warnings(config, job, {error.rule for error in errors}) if all(sizes) else ()
     return Verdict(config, for_family(config, job.gpu), job.gpu.name, sizes, [*errors, *warnings])

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from ckwork.config.geometry import LARGEST_SIDE as LARGEST_SIDE
 from ckwork.errors import BadType, BadValue
 from ckwork.hardware.dtypes import numpy_dtype, short_name
 from ckwork.hardware.targets import Target
 from ckwork.runtime.arrays import Form
-
-LARGEST_SIDE = 2**31 - 2**26  # kernels count rows and columns in ints, with room to pad them
 
 _INPUT_TYPES = ("f16", "bf16", "f32", "f8", "i8")
 
@@ -90,12 +89,16 @@ def dtype_of(name: str, form: Form, target: Target, allowed: tuple[str, ...] = _
         return dtype
     if dtype == "f8" and dtype in allowed:
         wanted = numpy_dtype("f8", target).name
-        raise BadType(
-            f"{name} is {form.dtype}, but fp8 on {target.name} is {wanted}. Pass {name}.astype(ml_dtypes.{wanted})."
-        )
+        raise BadType(f"{name} is {form.dtype}, but fp8 on {target.name} is {wanted}. {_advice(name, form, wanted)}")
     names = [numpy_dtype(choice, target).name for choice in allowed]
     nearest = "int8" if form.dtype.kind in "iub" and "int8" in names else names[0]
-    library = "np" if nearest.rstrip("0123456789") in ("float", "int", "uint") else "ml_dtypes"
-    raise BadType(
-        f"{name} is {form.dtype}, but it must be {' or '.join(names)}. Pass {name}.astype({library}.{nearest})."
-    )
+    raise BadType(f"{name} is {form.dtype}, but it must be {' or '.join(names)}. {_advice(name, form, nearest)}")
+
+
+def _advice(name: str, form: Form, wanted: str) -> str:
+    spelled = f"{'np' if wanted.rstrip('0123456789') in ('float', 'int', 'uint') else 'ml_dtypes'}.{wanted}"
+    if name == "out":  # astype would make a copy, and the result would go there
+        return f"Make out with dtype={spelled}, or leave it away."
+    if wanted == "int8" and form.dtype.kind != "b":  # astype would wrap or truncate without a word
+        return f"If its values are whole numbers from -128 to 127, pass {name}.astype({spelled})."
+    return f"Pass {name}.astype({spelled})."

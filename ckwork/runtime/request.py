@@ -7,8 +7,11 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ckwork.config.config import Config
 from ckwork.config.fields import VARIANTS, checked_field
+from ckwork.config.geometry import MOST_SLICES
 from ckwork.config.ops import output_op
 from ckwork.errors import BadType, BadValue, one_of, whole_number
 from ckwork.model.stream_k import MOST_CUS, MOST_OCCUPANCY
@@ -16,8 +19,8 @@ from ckwork.model.stream_k_planners import PLANNERS
 from ckwork.runtime.config_header import Edits
 from ckwork.runtime.source import shipped_files
 
-MOST_SLICES = 65535
 _LARGEST_FLOAT = 3.4028235e38
+_NUMPY_VALUES = (np.generic, np.ndarray)
 # Arguments that only one variant has. Passing one chooses that variant if none is named.
 _BELONGS_TO = {"k_batch": "split_k", "sk_blocks": "stream_k", "planner": "stream_k", "scale": "fpa_intb"}
 
@@ -67,6 +70,8 @@ def _checked_request(
     /,
     **fields: Any,
 ) -> Request:
+    if "config" in fields:
+        raise BadType("config is not a keyword. A Config goes where the variant's name would: gemm(a, b, config).")
     checked = {name: checked_field(name, value) for name, value in fields.items()}
     if isinstance(kernel, Config):
         kernel, checked = kernel.replace(**checked) if checked else kernel, {}
@@ -128,8 +133,10 @@ def op_constant(request: Request, name: str, value: object) -> float:
     op = request.op
     if name not in output_op(op).constants:
         raise BadValue(f"{name} was given, but op {op} = {output_op(op).expression} doesn't use it. Try op='Bilinear'.")
-    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+    # As Python's own number, because NumPy's would overflow in the comparison, and ml_dtypes' aren't Real.
+    number = value.item() if isinstance(value, _NUMPY_VALUES) and value.ndim == 0 else value
+    if isinstance(number, bool) or not isinstance(number, numbers.Real):
         raise BadType(f"{name} must be a real number, not {value!r}.")
-    if _LARGEST_FLOAT < abs(value) < float("inf"):  # type: ignore[operator]
+    if _LARGEST_FLOAT < abs(number) < float("inf"):  # type: ignore[operator]
         raise BadValue(f"{name} is {value}, which doesn't fit a float32.")
-    return float(value)
+    return float(number)

@@ -14,7 +14,8 @@ import numpy as np
 
 from ckwork.config import storage
 from ckwork.config.config import Config
-from ckwork.errors import BadFile, BadValue, one_of, whole_number
+from ckwork.config.geometry import MOST_SLICES
+from ckwork.errors import BadValue, file_error, one_of, whole_number
 from ckwork.files import FilePath, checked_path, write_atomically
 from ckwork.hardware.dtypes import numpy_dtype
 from ckwork.hardware.targets import target
@@ -23,11 +24,11 @@ from ckwork.runtime import discovery, transfer
 from ckwork.runtime.arrays import gpu_of, read_array
 from ckwork.runtime.emulator.recording import Accesses
 from ckwork.runtime.record import Run
-from ckwork.runtime.request import MOST_SLICES
 from ckwork.runtime.trace import ENTRY, Trace
 
 FORMAT, VERSION = "ckwork.run", 1
 MAX_BYTES = 4 * 2**30  # unpacked
+_MOST_HEADER_BYTES = 1024  # that .npy puts before an array
 _PLAIN_FACTS = ("arch", "backend", "device", "m", "n", "k", "num_cu", "occupancy", "k_batch", "notes")
 _PLAN_FACTS = ("planner", "branch", "outcome", "sk_tiles", "sk_num_blocks")
 _ACCESS_NUMBERS = ("block", "wave", "lane", "instruction", "site", "address", "bytes", "line")
@@ -57,6 +58,8 @@ def save_run(run: Run, path: FilePath, with_out: bool) -> None:
         out = _on_host(run.out)
         arrays["out"] = out.view(f"u{out.itemsize}")  # as bits, because .npy has no bf16 or fp8
     arrays["facts"] = np.frombuffer(json.dumps(facts).encode(), np.uint8)
+    if sum(array.nbytes + _MOST_HEADER_BYTES for array in arrays.values()) > MAX_BYTES:
+        raise BadValue(f"This run is over {MAX_BYTES // 2**30} GiB, which load refuses. Save it with with_out=False.")
     packed = io.BytesIO()
     np.savez_compressed(packed, **arrays)  # type: ignore[arg-type]
     write_atomically(path, packed.getvalue())
@@ -90,7 +93,7 @@ def load(path: FilePath) -> Config | Run:
     try:
         stream = file.open("rb")
     except OSError as error:
-        raise BadFile(f"Can't read {str(file)!r}: {error.strerror}.") from None
+        raise file_error("read", file, error) from None
     with stream:
         if stream.peek(2)[:2] != b"PK":  # not a zip
             return storage.load(file)

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from ckwork.errors import BadType, BadValue, whole_number
 from ckwork.runtime.arguments import Pointers
 from ckwork.runtime.device import Argument, Device, Memory
@@ -76,7 +78,7 @@ def read_watch(trace: object, trace_blocks: object, check: object) -> Watch | No
     if trace is False and check is False and trace_blocks is None:
         return None
     for name, value in (("trace", trace), ("check", check)):
-        if not isinstance(value, bool):
+        if not isinstance(value, bool | np.bool_):
             raise BadType(f"{name} must be True or False, not {value!r}.")
     blocks = None
     if trace_blocks is not None:

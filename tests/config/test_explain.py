@@ -238,3 +238,14 @@ def test_a_users_op_stays_text():
     console = Console(width=200, record=True)
     console.print(config_text(config))
     assert op in console.export_text()
+
+
+def test_a_verdict_is_true_only_if_the_kernel_runs():
+    assert ck.explain(BASE, 128, 128, 128)  # despite a warning
+    assert not ck.explain(BASE, 128, 128, 133)
+
+
+@pytest.mark.parametrize(("k", "k_batch", "name"), [(128, 65536, "k_batch"), (2**31 - 128, 1, "k")])
+def test_explain_has_the_limits_of_gemm(k, k_batch, name):
+    with pytest.raises(ck.Error, match=f"{name} must be at most"):
+        ck.explain(Config.preset("split_k"), 128, 128, k, k_batch=k_batch)

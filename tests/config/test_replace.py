@@ -112,6 +112,7 @@ def test_a_config_is_a_frozen_value():
     ("change", "complaint"),
     [
         ({"n_per_blok": 64}, "Did you mean 'n_per_block'"),
+        ({"k_batch": 4}, "it is an argument of gemm"),
         ({"block_size": 0}, "block_size must be at least 1"),
         ({"block_size": 64.0}, "block_size must be a whole number"),
         ({"a_cluster_lengths": (4, 64)}, "must have 3 entries"),

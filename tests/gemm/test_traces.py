@@ -11,7 +11,7 @@ from oracle import assert_product, random_matrix
 import ckwork as ck
 from ckwork.hardware.targets import target
 from ckwork.resources import NOTEBOOKS
-from ckwork.runtime import discovery
+from ckwork.runtime import discovery, run_file
 from ckwork.runtime.config_header import kernel_source
 from ckwork.runtime.emulator import Emulator
 from ckwork.runtime.toolchain import assembly_for_amd
@@ -229,3 +229,23 @@ def test_newer_foreign_and_pickled_files_are_refused(tmp_path):
     ]:
         with pytest.raises(ck.Error, match=message):
             ck.load(tmp_path / f"{name}.npz")
+
+
+def test_a_missing_file_is_a_file_not_found_error(tmp_path):
+    with pytest.raises(FileNotFoundError, match="absent") as raised:
+        ck.load(tmp_path / "absent")
+    assert isinstance(raised.value, ck.Error)
+
+
+def test_a_run_too_large_to_load_is_not_saved(monkeypatch, rng, tmp_path):
+    run = ck.run(random_matrix(rng, (128, 8)), random_matrix(rng, (8, 128)), backend="cpu")
+    monkeypatch.setattr(run_file, "MAX_BYTES", run.out.nbytes)
+    with pytest.raises(ck.Error, match="with_out=False"):
+        run.save(tmp_path / "large.run")
+    assert not any(tmp_path.iterdir())
+    run.save(tmp_path / "large.run", with_out=False)
+    assert ck.load(tmp_path / "large.run").config == run.config
+
+
+def test_numpys_true_turns_tracing_on(operands):
+    assert len(ck.run(*operands, backend="cpu", trace=np.True_).trace.entries) > 0

@@ -22,6 +22,7 @@ def operands(rng, a_dtype="f16", b_dtype="f16", b_layout="col"):
         ("i8", "i8", "i32"),
         ("f8", "f8", "f16"),
         ("f16", "f8", "f16"),
+        ("f8", "bf16", "bf16"),
         ("bf16", "i8", "bf16"),
         ("f16", "bf16", "f32"),
         ("f32", "f16", "f32"),
@@ -144,3 +145,10 @@ def test_each_layout_with_each_vector_width(one_machine, rng, layout, width):
     run = one_machine.run(a, b, "multiple_d", c_layout=layout, mainloop="portable", **widths, **SMALL)
     assert {name: getattr(run.config, name) for name in widths} == widths
     assert_product(run.out, a, b)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("kind", [np.float16, ml_dtypes.bfloat16, np.int8, np.array])
+def test_a_constant_may_be_any_of_numpys_numbers(rng, kind):
+    a, b = operands(rng)
+    assert_product(ck.gemm(a, b, op="Scale", alpha=kind(-128), backend="cpu", **SMALL), a, b, op="Scale", alpha=-128)
