@@ -6,6 +6,7 @@ kept out of it, because on ROCm they need headers that may not be installed.
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Sequence
 from contextlib import nullcontext
 from types import ModuleType
@@ -43,11 +44,17 @@ class Gpu:
             self.target = target(f"sm_{properties['major']}{properties['minor']}")
         self.name: str = properties["name"].decode()
         self.num_cu: int = properties["multiProcessorCount"]  # on RDNA these are WGPs, of two CUs each
+        self._thread = threading.local()
         self._kernels: dict[tuple[str, str], Any] = {}
         self._held_for_graphs: dict[int, list[Any]] = {}  # by stream
 
     def activated(self) -> Any:
         cuda = self.cupy.cuda
+        if not hasattr(self._thread, "has_context"):
+            # A new thread has no context until the runtime needs one, and Hopper's kernels go to the driver directly.
+            with cuda.Device(self.id):
+                cuda.runtime.free(0)
+            self._thread.has_context = True
         return _ALREADY_CURRENT if cuda.runtime.getDevice() == self.id else cuda.Device(self.id)
 
     def allocate(self, nbytes: int) -> Any:

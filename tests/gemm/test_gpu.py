@@ -1,5 +1,7 @@
 """What only a real GPU has: streams, graphs, other libraries' arrays and very large matrices."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 from oracle import assert_product, random_matrix, wide
@@ -114,3 +116,10 @@ def test_matrices_of_over_2_to_the_31_elements(cupy, rng, large, mainloop):
     assert_product(out[rows][:, columns], a[rows], b[:, columns])
     del a, b, out
     cupy.get_default_memory_pool().free_all_blocks()
+
+
+def test_a_new_thread_can_multiply_before_it_has_used_the_gpu(cupy, rng):
+    (a, b), out = pair(cupy, rng), cupy.empty((256, 256), np.float16)
+    with ThreadPoolExecutor(1) as new_thread:
+        new_thread.submit(ck.gemm, a, b, "multiple_d", out=out).result()
+    assert_product(out, a, b)
