@@ -35,23 +35,23 @@ class Costs(NamedTuple):
     """In microseconds. "Per tile" is for 128 x 256, and scales with the area; "per slab" with rows plus columns."""
 
     launch: float = 1.83
-    multiply_per_tile: float = 0.555  # one K iteration
-    slowdown_when_busy: float = 0.0343  # a share of that: the clock drops as more SMs work
-    shortest_iteration: float = 0.143
-    a_per_64_rows: float = 0.0529  # each wgmma fetches its own rows of A, however narrow the tile
-    l2_per_slab: float = 0.493  # with every SM asking
-    dram_per_megabyte: float = 0.351
-    store_per_tile: float = 1.33
-    op_per_tile: float = 0.99  # for each D, and for an activation
-    turns_slowdown: float = 0.000885
-    park_per_tile: float = 4.1  # stream-K writing a partial sum
-    fetch_per_tile: float = 2.7  # and reading one
-    counters: float = 7.09
-    skew_per_slab: float = 0.025
-    add_slices: float = 1.86
-    slice_per_tile: float = 0.0876
-    weights_per_slab: float = 0.282  # dequantising 64 x 128
-    weights_per_slab_row: float = 0.0041
+    multiply_per_tile: float = 0.421  # one K iteration
+    slowdown_when_busy: float = 0.0425  # a share of that: the clock drops as more SMs work
+    shortest_iteration: float = 0.113
+    a_per_64_rows: float = 0.0512  # each wgmma fetches its own rows of A, however narrow the tile
+    l2_per_slab: float = 0.346  # with every SM asking
+    contention_per_slab: float = 0.156  # the part of that which nothing hides, not even a wait for DRAM
+    dram_per_megabyte: float = 0.301
+    store_per_tile: float = 2.07
+    op_per_tile: float = 0.631  # for each D, and for an activation
+    park_per_tile: float = 3.37  # stream-K writing a partial sum
+    fetch_per_tile: float = 3.21  # and reading one
+    counters: float = 4.87  # zeroing them, and arriving at them
+    skew_per_slab: float = 0.073
+    add_slices: float = 0.988
+    slice_per_tile: float = 0.0925
+    weights_per_slab: float = 0.283  # dequantising 64 x 128
+    weights_per_slab_row: float = 0.00609
 
 
 H100 = Costs()
@@ -65,7 +65,7 @@ def microseconds(candidate: Candidate, sizes: Sizes, num_cu: int, costs: Costs =
         busy = ceil_div(tiles, num_cu) * ceil_div(k, 2 * K_PER_BLOCK) * per_slab
         return costs.launch + _longest(busy, (2 * m * k + k * n + 2 * m * n) / 1e6 * costs.dram_per_megabyte)
 
-    area, op = candidate.rows * candidate.columns / (128 * 256), output_op(candidate.op)
+    area, op = _area(candidate), output_op(candidate.op)
     has_activation = any(name in op.expression for name in ("gelu", "silu", "sigmoid", "tanh", "exp", "log"))
     epilogue = area * (costs.store_per_tile + costs.op_per_tile * (op.num_d + has_activation))
     iterations, pieces = ceil_div(k, K_PER_BLOCK * candidate.k_batch), tiles * candidate.k_batch
@@ -77,27 +77,34 @@ def microseconds(candidate: Candidate, sizes: Sizes, num_cu: int, costs: Costs =
         share = shared.tiles / shared.blocks  # of a tile, for each block
         busy += share * iterations * _iteration(candidate, shared.blocks / num_cu, costs) + max(1, share) * epilogue
         # Blocks at different k share less of what is in L2.
-        busy += costs.skew_per_slab * share * iterations * (candidate.rows + candidate.columns) / (128 + 256)
+        busy += costs.skew_per_slab * share * iterations * _edge(candidate)
         after += costs.counters + area * (costs.park_per_tile + costs.fetch_per_tile * max(1, 1 / share))
     if candidate.k_batch > 1:
         after += costs.add_slices + costs.slice_per_tile * area * pieces
 
+    after += costs.contention_per_slab * _edge(candidate) * tiles * ceil_div(k, K_PER_BLOCK) / num_cu
+
     full_rounds, leftover = divmod(pieces, num_cu)
     for rounds, load in ((full_rounds, 1.0), (int(leftover > 0), leftover / num_cu)):
         loop = iterations * _iteration(candidate, load, costs)
-        busy += rounds * (
-            _longest(loop * (1 + costs.turns_slowdown), epilogue) if candidate.takes_turns else loop + epilogue
-        )
+        busy += rounds * (_longest(loop, epilogue) if candidate.takes_turns else loop + epilogue)
     after += 2 * epilogue * candidate.takes_turns  # the last one has nothing to hide behind, and half the threads
     return costs.launch + _longest(busy, dram_bytes / 1e6 * costs.dram_per_megabyte) + after
 
 
+def _area(candidate: Candidate) -> float:
+    return candidate.rows * candidate.columns / (128 * 256)
+
+
+def _edge(candidate: Candidate) -> float:
+    return (candidate.rows + candidate.columns) / (128 + 256)
+
+
 def _iteration(candidate: Candidate, load: float, costs: Costs) -> float:
     """One slab, when a share `load` of the SMs is at work."""
-    area, edge = candidate.rows * candidate.columns / (128 * 256), (candidate.rows + candidate.columns) / (128 + 256)
-    multiply = costs.multiply_per_tile * area * (1 + costs.slowdown_when_busy * load)
+    multiply = costs.multiply_per_tile * _area(candidate) * (1 + costs.slowdown_when_busy * load)
     multiply += costs.a_per_64_rows * candidate.rows / 64
-    return _longest(multiply, costs.l2_per_slab * edge * load, costs.shortest_iteration)
+    return _longest(multiply, costs.l2_per_slab * _edge(candidate) * load, costs.shortest_iteration)
 
 
 def _longest(*overlapping: float) -> float:
