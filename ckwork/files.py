@@ -9,7 +9,7 @@ import secrets
 import shutil
 from pathlib import Path
 
-from ckwork.errors import BadFile, BadType, BadValue
+from ckwork.errors import BadType, BadValue, file_error
 
 FilePath = str | os.PathLike[str]
 
@@ -29,7 +29,7 @@ def read_text(path: FilePath, max_bytes: int) -> str:
         with file.open("rb") as stream:
             data = stream.read(max_bytes + 1)
     except OSError as error:
-        raise BadFile(f"Can't read {str(file)!r}: {error.strerror}.") from None
+        raise file_error("read", file, error) from None
     return decoded(data, max_bytes, repr(str(file)))
 
 
@@ -58,7 +58,7 @@ def write_atomically(path: FilePath, data: bytes) -> None:
             shutil.copymode(file, draft)
         draft.replace(file)
     except OSError as error:
-        raise BadFile(f"Can't write {str(named)!r}: {error.strerror}.") from None
+        raise file_error("write", named, error) from None
     finally:
         with contextlib.suppress(OSError):
             draft.unlink()

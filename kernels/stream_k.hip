@@ -1,6 +1,6 @@
 // Stream-K: CK's DeviceGemmXdlStreamK, after Osama et al., arXiv 2301.03598.
 //
-// When the tiles don't divide evenly among the CUs, the last wave of blocks leaves most of the GPU
+// When the tiles don't divide evenly among the CUs, the last round of blocks leaves most of the GPU
 // idle. Stream-K shares out those leftover tiles by K iterations, so that all CUs finish together.
 // The other tiles go one to a block, as usual.
 #include "epilogue/outputs.h"
@@ -23,7 +23,7 @@ stream_k(const Block::Arguments problem, const StreamKPlan plan, const Workspace
     const Role role = plan.role_of(index);
     block.tracer.identify(role, index);
 
-    // These only round the stream-K blocks up to a whole wave of CUs.
+    // These only bring the stream-K blocks up to a multiple of the CUs.
     if (role == Role::Padding) return;
 
     if (reduces && role == Role::Reduction) {

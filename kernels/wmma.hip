@@ -1,6 +1,6 @@
 // A GEMM for Radeon GPUs: CK's DeviceGemmWmma_CShuffle.
 //
-// Waves have 32 lanes here, and the instruction is the 16 x 16 x 16 WMMA of target/rdna.h. LDS is
+// There a wave has 32 lanes, and the instruction is the 16 x 16 x 16 WMMA of target/rdna.h. LDS is
 // for sharing between waves. If the waves are stacked in one column, no two need the same rows of
 // A, and A can skip LDS altogether. The same goes for B when they sit in one row.
 #include "epilogue/outputs.h"

@@ -118,9 +118,7 @@ class Trial:
 
     @property
     def constants(self) -> tuple[float, float]:
-        alpha, beta = (
-            op_constant(request_of(self.arguments).op, name, self.arguments.get(name)) for name in _CONSTANTS
-        )
+        alpha, beta = (op_constant(request_of(self.arguments), name, self.arguments.get(name)) for name in _CONSTANTS)
         return alpha, beta
 
     def modelled_seconds(self) -> float:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from dataclasses import dataclass, replace
 from functools import cache
@@ -101,3 +102,12 @@ def _target_named(arch: str) -> Target:
         f"Choose from: {', '.join(AMD_TARGETS)}, sm_75, or sm_80 and up. "
         "Other targets are refused because a guessed lane map would give wrong numbers silently."
     )
+
+
+def target_from_environment() -> Target | None:
+    """The default that CKWORK_ARCH sets, if it does."""
+    name = os.environ.get("CKWORK_ARCH")
+    try:
+        return target(name) if name else None
+    except BadValue as error:
+        raise BadValue(f"CKWORK_ARCH: {error}") from None

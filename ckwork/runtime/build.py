@@ -9,7 +9,7 @@ from ckwork.config.config import Config
 from ckwork.config.retarget import runnable
 from ckwork.errors import BadType, BadValue, CompileError
 from ckwork.hardware.occupancy import Occupancy, occupancy
-from ckwork.hardware.targets import AMD_TARGETS, target
+from ckwork.hardware.targets import AMD_TARGETS, target, target_from_environment
 from ckwork.runtime import toolchain
 from ckwork.runtime.assembly import Instruction, figure, main_loop, mix, read_instructions
 from ckwork.runtime.config_header import kernel_source
@@ -64,10 +64,11 @@ class Build:
 
 
 def build(config: Config, arch: str | None = None) -> Build:
-    """Compile `config` for the AMD target `arch`. By default that is gfx942, or gfx1100 for a WMMA kernel."""
+    """Compile `config` for the AMD target `arch`. By default: CKWORK_ARCH, or gfx942, or for WMMA gfx1100."""
     if not isinstance(config, Config):
         raise BadType(f"config must be a Config, not {config!r}. Try ck.Config.preset('stream_k').")
-    gpu = target(("gfx1100" if config.instruction == "wmma" else "gfx942") if arch is None else arch)
+    default = target_from_environment() or ("gfx1100" if config.instruction == "wmma" else "gfx942")
+    gpu = target(default if arch is None else arch)
     if not gpu.is_amd:
         raise BadValue(
             f"arch is {gpu.name}, but ck.build compiles for AMD targets only: {', '.join(AMD_TARGETS)}. "

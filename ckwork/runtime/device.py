@@ -9,7 +9,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from ckwork.errors import BadValue, Unavailable, one_of
-from ckwork.hardware.targets import Target, target
+from ckwork.hardware.targets import Target, target, target_from_environment
 from ckwork.runtime import discovery
 from ckwork.runtime.emulator import Emulator
 from ckwork.runtime.gpu import Gpu
@@ -61,7 +61,7 @@ def choose_device(
         one_of("backend", backend, ("gpu", "cpu"))
     elif from_environment := os.environ.get("CKWORK_BACKEND"):
         backend = one_of("CKWORK_BACKEND", from_environment, ("gpu", "cpu"))
-    wanted = target(arch) if arch is not None else _arch_from_environment()
+    wanted = target(arch) if arch is not None else target_from_environment()
 
     gpu = None if backend == "cpu" else (discovery.required_gpu if backend else discovery.current_gpu)(gpu_id)
     if gpu and (wanted is None or wanted.name == gpu.target.name):
@@ -71,14 +71,6 @@ def choose_device(
     if backend == "gpu" or not wanted.is_amd:
         raise _cannot_run(wanted, gpu, backend)
     return Emulator(wanted)
-
-
-def _arch_from_environment() -> Target | None:
-    name = os.environ.get("CKWORK_ARCH")
-    try:
-        return target(name) if name else None
-    except BadValue as error:
-        raise BadValue(f"CKWORK_ARCH: {error}") from None
 
 
 def _cannot_run(wanted: Target, gpu: Gpu | None, backend: object) -> Exception:

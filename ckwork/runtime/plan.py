@@ -13,7 +13,8 @@ from ckwork.errors import BadValue
 from ckwork.hardware.targets import Target
 from ckwork.model import choose
 from ckwork.model.residency import resident_blocks
-from ckwork.model.stream_k import StreamKPlan, stream_k_plan
+from ckwork.model.scenario import Scenario
+from ckwork.model.stream_k import StreamKPlan
 from ckwork.runtime.config_header import Edits, kernel_source
 from ckwork.runtime.device import Dimensions
 from ckwork.runtime.layout import Placement, place
@@ -128,7 +129,8 @@ def plan_launch(request: Request, given: Operands, target: Target, device_cus: i
     require_legal(config, target, sizes, k_batch)
 
     matrices = place_all(config, operands, target)
-    request = request._replace(planner=planner)
+    m, n, k = sizes
+    launch = Scenario(config=config, gpu=target, m=m, n=n, k=k, num_cu=num_cu, occupancy=occupancy)
     return LaunchPlan(
         config=config,
         target=target,
@@ -138,28 +140,15 @@ def plan_launch(request: Request, given: Operands, target: Target, device_cus: i
         num_cu=num_cu,
         occupancy=occupancy,
         k_batch=k_batch,
-        stream_k=_plan_stream_k(request, config, sizes, num_cu, occupancy) if config.variant == "stream_k" else None,
+        stream_k=_plan_stream_k(launch, planner, request.sk_blocks) if config.variant == "stream_k" else None,
         notes=tuple(_notes(request, config, target, matrices)),
         traces=request.traces,
         edits=request.edits,
     )
 
 
-def _plan_stream_k(
-    request: Request, config: Config, sizes: tuple[int, int, int], num_cu: int, occupancy: int
-) -> StreamKPlan:
-    m, n, k = sizes
-    fields = ("m_per_block", "n_per_block", "k_per_block", "strategy", "m01", "groups")
-    plan = stream_k_plan(
-        m=m,
-        n=n,
-        k=k,
-        num_cu=num_cu,
-        occupancy=occupancy,
-        sk_blocks=request.sk_blocks,
-        planner=request.planner or "ck",
-        **{name: getattr(config, name) for name in fields},
-    )
+def _plan_stream_k(launch: Scenario, planner: str | None, sk_blocks: int | None) -> StreamKPlan:
+    plan = launch.planned(planner or "ck", sk_blocks)
     if max(plan.sk_total_iters, plan.grid_size) >= 2**30:
         raise BadValue(
             f"planner {plan.planner!r} would share {plan.sk_total_iters:,} iterations in a grid of "
@@ -169,7 +158,7 @@ def _plan_stream_k(
 
 
 def _notes(request: Request, config: Config, target: Target, matrices: Placements) -> list[str]:
-    notes = []
+    notes = [f"{path} was edited, so the model's pictures may not be what ran." for path, _ in request.edits]
     if isinstance(request.kernel, Config) and request.kernel.instruction != config.instruction:
         notes.append(
             f"The kernel was retargeted from {request.kernel.instruction} to {config.instruction} for {target.name}."

@@ -19,7 +19,8 @@ from ckwork.errors import BadValue, file_error, one_of, whole_number
 from ckwork.files import FilePath, checked_path, write_atomically
 from ckwork.hardware.dtypes import numpy_dtype
 from ckwork.hardware.targets import target
-from ckwork.model.stream_k import MOST_CUS, MOST_OCCUPANCY, ROLES, StreamKPlan, stream_k_plan
+from ckwork.model.scenario import Scenario
+from ckwork.model.stream_k import MOST_CUS, MOST_OCCUPANCY, ROLES, StreamKPlan
 from ckwork.runtime import discovery, transfer
 from ckwork.runtime.arrays import gpu_of, read_array
 from ckwork.runtime.emulator.recording import Accesses
@@ -122,6 +123,7 @@ def _run_from(arrays: Mapping[str, np.ndarray[Any, Any]]) -> Run:
     out = arrays["out"].view(numpy_dtype(config.c_dtype, gpu)) if "out" in arrays else None
     if out is not None and out.shape != (m, n):
         raise ValueError(f"its result is {out.shape}, not {m} x {n}")
+    launch = Scenario(config=config, gpu=gpu, m=m, n=n, k=k, num_cu=num_cu, occupancy=occupancy)
     return Run(
         out=out,
         config=config,
@@ -134,16 +136,15 @@ def _run_from(arrays: Mapping[str, np.ndarray[Any, Any]]) -> Run:
         num_cu=num_cu,
         occupancy=occupancy,
         k_batch=k_batch,
-        plan=facts["plan"] and _plan_from(facts["plan"], config, m=m, n=n, k=k, num_cu=num_cu, occupancy=occupancy),
+        plan=facts["plan"] and _plan_from(facts["plan"], launch),
         notes=tuple(map(str, facts["notes"])),
         trace=facts["trace"] and _trace_from(facts["trace"], arrays),
     )
 
 
-def _plan_from(saved: Mapping[str, Any], config: Config, **sizes: Any) -> StreamKPlan:
+def _plan_from(saved: Mapping[str, Any], launch: Scenario) -> StreamKPlan:
     """The plan that ran, whatever today's planner would choose."""
-    fields = ("m_per_block", "n_per_block", "k_per_block", "strategy", "m01", "groups")
-    plan = stream_k_plan(**sizes, **{name: getattr(config, name) for name in fields}, planner=saved["planner"])
+    plan = launch.planned(saved["planner"])
     sk_tiles = whole_number("sk_tiles", saved["sk_tiles"], 0, plan.tile_map.tile_count)
     blocks = whole_number("sk_num_blocks", saved["sk_num_blocks"], min(1, sk_tiles), sk_tiles * plan.k_iters_per_tile)
     outcomes = ("stream_k", "override", "no_gain", "no_candidates", "no_leftover", "empty")

@@ -8,6 +8,13 @@
 
 namespace ck {
 
+// No lane comes both before and after this one, but the compiler doesn't know that.
+CK_DEVICE u32 hidden_zero() {
+    u32 before, after;
+    asm("mov.u32 %0, %%lanemask_lt; mov.u32 %1, %%lanemask_gt;" : "=r"(before), "=r"(after));
+    return before & after;
+}
+
 template <class T, class Sum, int Rows, int Depth> struct Mma {
     static_assert(Rows == 16, "mma.sync has 16 rows");
     using Input = T;
@@ -27,7 +34,7 @@ template <class T, class Sum, int Rows, int Depth> struct Mma {
         constexpr int last = Operand::words - 1;
         // The instruction wants its two rows interleaved in adjacent registers. Given plain copies, the compiler
         // makes them again for every use. XOR with a zero that it can't see through makes it copy once.
-        const auto copy = [](u32 word) { return word ^ threadIdx.z; };
+        const auto copy = [](u32 word) { return word ^ hidden_zero(); };
 
 // The shallow forms take one register per row, and the deep forms two.
 #define CK_SHALLOW "{%4, %5}, {%8}"

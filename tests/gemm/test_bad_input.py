@@ -124,6 +124,7 @@ def test_the_environment_changes_the_defaults_and_arguments_beat_it(monkeypatch)
     assert [ck.run(A, B, variant).arch for variant in ("split_k", "wmma")] == ["gfx942", "gfx1100"]
     monkeypatch.setenv("CKWORK_ARCH", "gfx1201")
     assert (ck.run(A, B).arch, ck.run(A, B, arch="gfx942").arch) == ("gfx1201", "gfx942")
+    assert ck.build(PRESET).arch == "gfx1201"
     monkeypatch.setenv("CKWORK_ARCH", "mi300")
     with pytest.raises(ck.Error, match="CKWORK_ARCH: Unknown arch 'mi300'"):
         ck.run(A, B)

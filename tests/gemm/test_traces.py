@@ -150,7 +150,9 @@ def test_an_edited_copy_of_a_kernel_runs(one_machine, operands):
         "block.multiply(segment)", "block.multiply({0, segment.tile, {0, 64 / Cfg::k_per_block}})"
     )
     a, b = operands
-    assert_product(one_machine.gemm(a, b, "multiple_d", edits={"multiple_d.hip": first_64}), a[:, :64], b[:64])
+    run = one_machine.run(a, b, "multiple_d", edits={"multiple_d.hip": first_64})
+    assert_product(run.out, a[:, :64], b[:64])
+    assert run.notes[0].startswith("multiple_d.hip was edited")
 
     broken = original.replace("block.write(", "block.wrote(")
     line = broken[: broken.index("block.wrote(")].count("\n") + 1
