@@ -3,7 +3,7 @@
 // anywidget gives up on a widget that takes two seconds to start, as 5 MB of script can on a busy machine, and so
 // can any widget that starts meanwhile. So the script is data here, and is run when a plot needs it and the page is idle.
 
-const LONGEST_WAIT_MS = 2000;
+const LONGEST_WAIT_MS = 5000;
 
 async function load(script) {
   await new Promise((resolve) => (globalThis.requestIdleCallback ?? setTimeout)(resolve, { timeout: LONGEST_WAIT_MS }));

@@ -12,6 +12,16 @@ function library() {
   });
 }
 
+// Plots draw one to a frame. Many at once would hold the page up, and with it any widget that is starting.
+function inTurn(draw) {
+  const wait = (resolve) =>
+    requestAnimationFrame(() => {
+      setTimeout(resolve);
+      draw();
+    });
+  globalThis.ckworkTurn = Promise.resolve(globalThis.ckworkTurn).then(() => new Promise(wait));
+}
+
 // What a clicked point selects: its trace names, for each thing, the coordinate or the column that holds it.
 function picked(point) {
   const sources = Object.entries(point.data.meta?.picks ?? {});
@@ -34,10 +44,10 @@ function render({ model, el }) {
   function refresh() {
     if (waiting || !plotly) return;
     waiting = true;
-    requestAnimationFrame(() => {
+    inTurn(() => {
       waiting = false;
       const width = el.clientWidth;
-      if (!width || (!stale && width === drawnWidth)) return;
+      if (!plotly || !width || (!stale && width === drawnWidth)) return;
       stale = false;
       drawnWidth = width;
       const { data, layout } = JSON.parse(model.get("spec"));
