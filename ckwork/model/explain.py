@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -10,8 +9,8 @@ from ckwork.config.config import Config
 from ckwork.config.geometry import LARGEST_SIDE, MOST_SLICES
 from ckwork.config.retarget import errors_on, for_family
 from ckwork.config.rules import Finding, Sizes, trials, violations
-from ckwork.errors import BadType, BadValue, whole_number
-from ckwork.hardware.targets import Target, target
+from ckwork.errors import BadType, whole_number
+from ckwork.hardware.targets import Target, target, target_from_environment
 from ckwork.model.slow_choices import CHECKS, Job
 
 _HOME_OF = {"mfma": "gfx942", "wmma": "gfx1100", "mma": "sm_90", "wgmma": "sm_90"}
@@ -80,10 +79,7 @@ def explain(config: Config, m: int, n: int, k: int, arch: str | None = None, k_b
 def target_for(config: Config, arch: str | None) -> Target:
     if arch is not None:
         return target(arch)
-    try:
-        return target(os.environ.get("CKWORK_ARCH") or _HOME_OF[config.instruction])
-    except BadValue as error:
-        raise BadValue(f"CKWORK_ARCH is not usable. {error}") from None
+    return target_from_environment() or target(_HOME_OF[config.instruction])
 
 
 def _warnings(config: Config, job: Job, errors: set[str]) -> Iterator[Finding]:
