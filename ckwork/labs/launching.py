@@ -54,6 +54,9 @@ def compare(result: Array, wanted: Array, case: str, advice: str = "", exact: bo
         "was never written" if is_unwritten[first] else f"is {float(result[first]):.7g}, not {float(wanted[first]):.7g}"
     )
     text = f"With {case}, {is_wrong.sum():,} of {result.size:,} elements are wrong. Element {list(first)} {what}."
+    if np.allclose(np.sort(result.astype(np.float64), None), np.sort(wanted, None), relative, absolute):
+        home = np.unravel_index(np.abs(wanted - float(result[first])).argmin(), wanted.shape)
+        text += f" The values are right, but in the wrong places: that one belongs at {list(map(int, home))}."
     raise Wrong(f"{text} {advice}", ResultPicture(is_wrong, is_unwritten))
 
 

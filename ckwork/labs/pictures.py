@@ -34,12 +34,14 @@ class ResultPicture:
                 length = len(list(run))
                 shapes.append(f'<rect x="{column}" y="{row}" width="{length}" height="1" fill="{colours[kind]}"/>')
                 column += length
-        rules = [f"M{x} 0V{rows}" for x in range(16, columns, 16)] + [f"M0 {y}H{columns}" for y in range(16, rows, 16)]
         cell = max(1, min(_LARGEST_CELL, _LONGEST_SIDE // max(rows, columns)))
+        for step, colour in ((1, theme.SHADED), (16, theme.INK)):
+            lines = [f"M{x} 0V{rows}" for x in range(step, columns, step)]
+            lines += [f"M0 {y}H{columns}" for y in range(step, rows, step)]
+            shapes.append(f'<path d="{"".join(lines)}" stroke="{colour}" stroke-width="{1 / cell}"/>')
         key = " &nbsp; ".join(f'<span style="color: {colour}">■</span> {name}' for name, colour in _KINDS.items())
         return (
             f'<svg width="{columns * cell}" height="{rows * cell}" viewBox="0 0 {columns} {rows}" '
-            f'shape-rendering="crispEdges" role="img" aria-label="Which elements are wrong">{"".join(shapes)}'
-            f'<path d="{"".join(rules)}" stroke="{theme.LINE}" stroke-width="{1 / cell}"/></svg>'
-            f"<div>{key} &nbsp; Your {rows} × {columns} result, with row 0 at the top and a line every 16.</div>"
+            f'shape-rendering="crispEdges" role="img" aria-label="Which elements are wrong">{"".join(shapes)}</svg>'
+            f"<div>{key} &nbsp; Your {rows} × {columns} result, with row 0 at the top and a dark line every 16.</div>"
         )

@@ -36,7 +36,7 @@ MISTAKES = [
      "float s = 0; for (int j = 0; j < 8; j++) s += float(a[row * 8 + j]) * b[j * 32 + lane % 32];"
      " d[row * 32 + lane % 32] = s;", "has no `v_mfma`"),
     ("mfma_gemm", MFMA, f"sums = 0; {MFMA}", "One instruction is right"),
-    ("wmma_gfx12", "8 * group + i) * n", "2 * i + group) * n", "elements are wrong"),
+    ("wmma_gfx12", "8 * group + i) * n", "2 * i + group) * n", "that one belongs at [8, 0]"),
     ("wmma_gfx12", "8 * (i / 4) + 4 * group + i % 4", "i", "elements are wrong"),
     ("phase_cycles", "for word in words", "for word in (address // 4 for address in addresses)", "share it"),
     ("phase_cycles", "range(width // 4)", "range(1)", "takes four banks"),

@@ -36,7 +36,7 @@ def _any_shape(kernel: Kernel, rng: Rng) -> Launch:
 @kernel_exercise
 def naive_gemm(kernel: Kernel, rng: Rng) -> Remark:
     whole = _any_shape(kernel, rng)
-    return Remark(f"With {whole.case}, its waves load from global memory {whole.count('read'):,} times.", whole.report)
+    return Remark(f"With {whole.case}, its waves load from global memory {whole.count('read'):,} times.")
 
 
 @kernel_exercise
