@@ -24,7 +24,7 @@ _PRELUDES = ("hip_runtime.h", "hip_vector_types.h", "hip_atomics.h", "hip_wave.h
 # CuPy adds the first two on ROCm; the third is hipRTC's own default.
 HIP_OPTIONS = ("-std=c++17", "-fcuda-flush-denormals-to-zero", "-O3")
 _DEVICE_ONLY = ("-x", "hip", "--cuda-device-only", "-nogpuinc", "-nogpulib", "-nostdinc", "-fuse-cuid=none")
-_WITH_LINES = ("-gline-tables-only", "-fdebug-compilation-dir=.", "-fno-color-diagnostics", "-w")
+_WITH_LINES = ("-gline-tables-only", "-fdebug-compilation-dir=.", "-fno-color-diagnostics", "-Wno-everything")
 
 
 @cache
@@ -55,8 +55,8 @@ def scratch_folder() -> Iterator[Path]:
         yield Path(name)
 
 
-def run(tool: str, *arguments: str, folder: Path) -> None:
-    """Run `clang` or `ld.lld` in `folder`. A failure raises CompileError with the diagnostics."""
+def run(tool: str, *arguments: str, folder: Path) -> str:
+    """Run `clang` or `ld.lld` in `folder`, and return its warnings. A failure raises CompileError with the errors."""
     try:
         done = subprocess.run(
             [executable(), tool, *arguments], cwd=folder, stdin=subprocess.DEVNULL, capture_output=True
@@ -66,9 +66,10 @@ def run(tool: str, *arguments: str, folder: Path) -> None:
             f"The compiler {executable()} can't be started: {error.strerror}. "
             "Mend it with: pip install --force-reinstall 'ziglang==0.17.*'"
         ) from error
+    diagnostics = done.stderr.decode(errors="replace").strip()
     if done.returncode:
-        diagnostics = done.stderr.decode(errors="replace").strip()
         raise CompileError(diagnostics or f"{tool} stopped with status {done.returncode}.")
+    return diagnostics
 
 
 @cache

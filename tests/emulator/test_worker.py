@@ -54,7 +54,9 @@ def python(code, **options):
     return subprocess.Popen([sys.executable, "-c", imports + code], cwd=Path(process.__file__).parents[3], **options)
 
 
-def test_a_long_launch_shows_progress_and_can_be_interrupted(monkeypatch, capsys):
+def test_a_long_launch_shows_progress_and_can_be_interrupted(monkeypatch, capsys, request):
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     fill(0)
     monkeypatch.setattr(process, "PROGRESS_AFTER_SECONDS", 0)
     shown, show = threading.Event(), process._progress_bar
@@ -67,6 +69,17 @@ def test_a_long_launch_shows_progress_and_can_be_interrupted(monkeypatch, capsys
     with pytest.raises(ProcessLookupError):
         os.kill(stuck, 0)
     assert fill(7) == {7}
+
+
+def test_a_worker_that_is_still_starting_shows_no_progress(monkeypatch):
+    fill(0)
+    process.shared_worker().stop()
+    answered, worker = [], process.shared_worker()
+    monkeypatch.setattr(process, "PROGRESS_AFTER_SECONDS", 0)
+    monkeypatch.setattr(process, "_POLL_SECONDS", 0.001)
+    monkeypatch.setattr(process, "_progress_bar", lambda *_: answered.append(worker._has_answered))
+    assert fill(7) == {7}
+    assert all(answered)
 
 
 def test_a_worker_that_is_killed_is_replaced():

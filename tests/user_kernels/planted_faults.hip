@@ -140,6 +140,19 @@ KERNEL ticket_without_a_release(ARGS) {
     y[9] = y[0] + y[1] + y[2] + y[3];
 }
 
+__device__ unsigned tickets;
+KERNEL counter_reset_by_a_block_that_is_not_the_last(ARGS) {
+    __shared__ unsigned ticket;
+    if (T == 0) ticket = atomicInc(&tickets, gridDim.x);
+    __syncthreads();
+    if (T == 127 && ticket == 1) tickets = 0;  // race, mend: if (T == 127 && ticket == gridDim.x - 1) tickets = 0;
+}
+
+KERNEL counter_reset_without_having_seen_it(ARGS) {
+    if (T == 0) atomicAdd(tally, 1);
+    if (I == 384) *tally = 0;  // race, mend: if (I == 384) tally[1] = 0;
+}
+
 KERNEL flag_without_an_acquire(ARGS) {
     if (blockIdx.x == 3) {
         y[T] = x[T];
@@ -219,6 +232,33 @@ KERNEL dynamic_lds_too_small(ARGS) {
 __constant__ float weights[3] = {1, 2, 1};
 KERNEL constant_table_too_short(ARGS) {
     y[I] = weights[T % 4];  // out_of_bounds, mend: y[I] = weights[T % 3];
+}
+
+KERNEL local_array_one_too_short(ARGS) {
+    float4 registers[2];
+    for (int i = 0; i <= 8; i++) ((float*)registers)[i] = x[i];  // out_of_bounds, mend: for (int i = 0; i < 8; i++) ((float*)registers)[i] = x[i];
+    y[I] = registers[T % 2].w;
+}
+
+KERNEL local_index_below_zero(ARGS) {
+    float window[2][2] = {{1, 2}, {3, 4}};
+    y[I] = window[0][T % 2 - 1];  // out_of_bounds, mend: y[I] = window[1][T % 2];
+}
+
+__device__ float sum_of_four(const float* x) {
+    float sum; for (int i = 0; i < 4; i++) sum += x[i];  // uninitialized, mend: float sum; if (T == 0) sum = x[0]; sum = __shfl(sum, 0);
+    return sum;
+}
+KERNEL sum_that_starts_from_nothing(ARGS) {
+    y[I] = sum_of_four(x);
+}
+
+template <int N> __device__ float from_scratch() {
+    __shared__ float scratch[N];
+    return scratch[0];  // uninitialized, mend: return N;
+}
+KERNEL one_line_in_two_instances(ARGS) {
+    y[I] = from_scratch<1>() + from_scratch<2>();
 }
 
 KERNEL edge_of_the_tile_never_filled(ARGS) {

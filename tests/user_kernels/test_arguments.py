@@ -118,6 +118,55 @@ def test_a_compile_error_points_at_the_users_line(one_machine, newline):
         Kernel(newline.join(lines), "k")(1, 1, (), **one_machine.where)
 
 
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("{\n atomicOr(x, 1); }", r"^kernel\.hip:2:\d+: error: .*pointer to integer"),
+        ("\n{ if (x) { }", r"^kernel\.hip:2:\d+: error: expected '}'"),
+        ("{ __device__ float twice(float);\n *x = twice(1); }", r"^kernel\.hip:2: error: The function twice is"),
+        ("{}\nint main() { hipFree(0); }", r"(?s)^kernel\.hip:2:.*host code"),
+        ("{}\n#include <hip/hip_cooperative_groups.h>", r"(?s)^kernel\.hip:2:.*not supported"),
+    ],
+)
+def test_an_error_begins_with_the_users_line_and_never_shows_our_headers(body, message):
+    with pytest.raises(CompileError, match=message) as caught:
+        Kernel(f"__global__ void k(float* x) {body}", "k").check(1, 1, (ramp(1),))
+    assert "<hip>" not in str(caught.value)
+
+
+def test_a_function_that_is_no_kernel_is_told_so():
+    with pytest.raises(BadValue, match=r"It has: none\. Declare it as.*__global__"):
+        Kernel("__device__ void k() {}", "k").check(1, 1, ())
+
+
+CRASHES = Kernel(
+    """__device__ int sign(int x) { if (x > 0) return 1; }
+
+__device__ void give_up() { abort(); }
+template <int N> __global__ void k(int* x, int mistake) {
+    if (mistake == 0) x[0] = N % x[1];
+    if (mistake == 1) x[0] = sign(x[1]);
+    if (mistake == 2) give_up(), x[threadIdx.x] = __shfl(x[0], 1);
+    if (mistake == 3) x[0] = N / x[2];
+}""",
+    "k<7>",
+)
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"), [(0, "line 5.*by zero"), (1, "line 1.*without returning"), (2, "line 3.*abort")]
+)
+def test_a_crash_names_its_kernel_and_its_line(mistake, message):
+    with pytest.raises(KernelFault, match=f"^k<7> failed.*{message}"):
+        CRASHES.check(1, 1, (np.zeros(2, "i4"), mistake))
+
+
+def test_the_fault_that_led_to_a_crash_is_reported():
+    report = CRASHES.check(1, 1, (np.zeros(2, "i4"), 3))
+    assert [(each.kind, each.line) for each in report.findings] == [("out_of_bounds", 8)]
+    assert (report.name, report.finished) == ("k<7>", False)
+
+
 def test_an_endless_run_stops_and_names_its_loop():
     with pytest.raises(KernelFault, match=r"line 2.*endless"):
         Kernel("__global__ void k() {\n for (;;) {}\n}", "k")(1, 64, (), backend="cpu", timeout=0.1)

@@ -63,6 +63,16 @@ CASES = {
         "first[t] = t; __syncthreads(); x[t] = other::second[63 - t];",
         63 - T,
     ),
+    "more of the standard headers": (
+        "#include <array>\n#include <cstdint>\n#include <type_traits>\n"
+        "template <class U, class = std::enable_if_t<std::is_floating_point_v<U>>>"
+        "__device__ int fifths(U u) { float whole; return std::rint(5 * modff(u, &whole)) + whole; }",
+        "std::array<std::conditional_t<true, int, void>, 2> two = {fifths(t + 0.4f), INT32_MAX >> 30};"
+        "x[t] = __AMDGCN_WAVEFRONT_SIZE + norm3df(2, 3, 6) + std::expf(M_LN2) + 0.5;"
+        "x[t] += __byte_perm(0x0100, 0x0302, 0x7751);"
+        "for (int each : two) x[t] += each;",
+        64 + 7 + 2 + 0x0301 + T + 2 + 1,
+    ),
     "AMD's own lane builtins": (
         "",
         "x[t] = __builtin_amdgcn_readlane(t, 3) + 100 * __builtin_amdgcn_ds_swizzle(t, 0x041F)"
@@ -91,3 +101,43 @@ def test_it_runs_and_is_clean(definitions, body, expected):
 def test_many_atomics_that_change_nothing_are_no_deadlock(body):
     kernel = Kernel(f"__global__ void k(int* x) {{ for (int i = 0; i < 300000; i++) {body} }}", "k")
     assert kernel.check(1, 1, (np.zeros(300002, np.int32),)).findings == []
+
+
+@pytest.mark.parametrize(("head", "name"), [("", "k"), ("template <int N>", "k<1>")])
+def test_a_kernel_may_be_in_a_namespace(head, name):
+    source = f"namespace a {{}} namespace b {{ namespace c::d {{ {head} __global__ void k(int* x) {{ *x = 7; }} }} }}"
+    x = np.zeros(1, np.int32)
+    Kernel(source, name)(1, 1, (x,), backend="cpu")
+    assert x[0] == 7
+
+
+def test_a_local_array_starts_with_junk():
+    source = """__global__ void k(float* x) {
+        float sums[2];
+        for (int i = 0; i < 4; i++) sums[i % 2] += x[i];
+        x[0] = sums[0];
+    }"""
+    x = np.ones(4, np.float32)
+    Kernel(source, "k")(1, 1, (x,), backend="cpu")
+    assert np.isnan(x[0])
+
+
+LAST_BLOCK = Kernel(
+    """__device__ unsigned tickets;
+__global__ void k(int* parts, int* total, int careless) {
+    parts[blockIdx.x] = blockIdx.x;
+    if (blockIdx.x != careless) __threadfence();
+    if (atomicInc(&tickets, gridDim.x) != gridDim.x - 1) return;
+    __threadfence();
+    for (int i = 0; i < gridDim.x; i++) *total += parts[i];
+    tickets = 0;
+}""",
+    "k",
+)
+
+
+@pytest.mark.parametrize(("careless", "lines"), [(-1, set()), (0, {3, 7}), (1234, {3, 7})])
+def test_one_block_without_its_fence_is_found_among_thousands(careless, lines):
+    findings = LAST_BLOCK.check(3000, 1, (np.zeros(3000, "i4"), np.zeros(1, "i4"), careless)).findings
+    assert {finding.line for finding in findings} == lines
+    assert all(finding.count == 1 for finding in findings)

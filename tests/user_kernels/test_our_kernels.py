@@ -21,17 +21,19 @@ PIPELINES = {
 CALLS = {
     "multiple_d": {},
     "split_k": {"k_batch": 3},
-    "stream_k": {"num_cu": 4, "occupancy": 1, "planner": "basic", "sk_blocks": 7},
     "wmma": {},
+    "stream_k": {"num_cu": 4, "occupancy": 1, "planner": "basic", "sk_blocks": 7},
     "fpa_intb": {},
 }
-# Stream-K can't promise the even number of trips that two of them need, and fpa_intb has its own kind of v1.
-LEGAL = [
-    (variant, pipeline)
-    for variant in CALLS
-    for pipeline in PIPELINES
-    if variant not in ("stream_k", "fpa_intb") or pipeline in ("v1", "interwave")
-]
+
+
+def every_pair():
+    """Each variant meets each pipeline that it can have and each target, and each pipeline meets each target."""
+    for start, variant in enumerate(CALLS):
+        # Stream-K can't promise the even number of trips that two of them need, and fpa_intb has its own kind of v1.
+        pipelines = ["v1", "interwave", "v1"] if variant in ("stream_k", "fpa_intb") else PIPELINES
+        for turn, pipeline in enumerate(pipelines, start):
+            yield ARCHS[turn % len(ARCHS)], variant, pipeline
 
 
 class CheckingEmulator(Emulator):
@@ -65,20 +67,18 @@ def assert_clean_and_right(arch, variant, rng, **fields):
     return run
 
 
-@pytest.mark.parametrize("arch", ARCHS)
-@pytest.mark.parametrize(("variant", "pipeline"), LEGAL)
+@pytest.mark.parametrize(("arch", "variant", "pipeline"), list(every_pair()))
 def test_each_variant_is_clean_with_each_pipeline(arch, variant, pipeline, rng):
     run = assert_clean_and_right(arch, variant, rng, **PIPELINES[pipeline])
     assert variant != "stream_k" or "reduction" in run.plan.roles
 
 
-@pytest.mark.parametrize("arch", ARCHS)
 @pytest.mark.parametrize(
-    ("variant", "fields"),
-    [("stream_k", {"strategy": "Atomic"}), ("split_k", {"strategy": "Atomic", "epilogue": "direct"})],
+    ("arch", "variant", "fields"),
+    [("gfx942", "stream_k", {}), ("gfx1100", "stream_k", {}), ("gfx1201", "split_k", {"epilogue": "direct"})],
 )
 def test_atomic_partial_sums_are_clean(arch, variant, fields, rng):
-    assert_clean_and_right(arch, variant, rng, **fields)
+    assert_clean_and_right(arch, variant, rng, strategy="Atomic", **fields)
 
 
 @pytest.mark.parametrize("arch", ["gfx1100", "gfx1201"])

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import nvrtc
 import pytest
-from hip_stand_in import hiprtc, tools
+from hip_stand_in import tools
 
 from ckwork.runtime.user.text import DESCRIBE, prepare
 
@@ -15,6 +15,7 @@ PREPARED = {
     "own names": prepare(
         "typedef _Float16 half; typedef unsigned uint32_t; __global__ void k(half*, uint32_t) {}", "k"
     ),
+    "std": prepare("namespace a { __global__ void k(float* x) { *x = std::array<int, 1>{INT32_MAX}[0]; } }", "k"),
     "our headers": prepare('#include "target/target.h"\n__global__ void k(ck::bf16* x) {}', "k"),
 }
 
@@ -29,6 +30,8 @@ def test_nvrtc_accepts_it(name):
 @pytest.mark.parametrize("arch", ["gfx942", "gfx1100"])
 def test_hiprtc_accepts_it(arch):
     folder, options = tools.hiprtc_folder(), ("-std=c++17", f"--offload-arch={arch}")
+    from hip_stand_in import hiprtc  # it needs packages that a machine without hipRTC may lack
+
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as child:
         for prepared in PREPARED.values():
             image, _ = child.submit(hiprtc.compile_source, folder, prepared.source, options).result()

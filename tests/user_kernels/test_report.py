@@ -4,12 +4,10 @@ from html.parser import HTMLParser
 
 import numpy as np
 import pytest
-from IPython.core.interactiveshell import InteractiveShell
 
 import ckwork as ck
 from ckwork import magics
 from ckwork.runtime.user.kernel import Kernel
-from ckwork.views.report import report_html
 
 STRIDED = Kernel(
     """__global__ void k(float* x, int stride) {  // <script>alert(1)</script>
@@ -78,6 +76,7 @@ def test_the_picture_has_every_lane_and_the_source_stays_text():
         def handle_starttag(self, tag, attributes):
             tags.append((tag, dict(attributes)))
 
+    report_html = pytest.importorskip("ckwork.views.report").report_html
     tags, report = [], check(2)
     Page().feed(report_html(report))
     assert "script" not in {tag for tag, _ in tags}
@@ -88,10 +87,10 @@ def test_the_picture_has_every_lane_and_the_source_stays_text():
 
 @pytest.fixture
 def shell():
-    shell = InteractiveShell.instance()
+    shell = pytest.importorskip("IPython.core.interactiveshell").InteractiveShell.instance()
     magics.register(shell)
     yield shell
-    InteractiveShell.clear_instance()
+    shell.clear_instance()
 
 
 def test_the_magic_defines_a_variable_for_each_kernel(shell):

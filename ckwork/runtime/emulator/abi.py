@@ -23,6 +23,7 @@ Problem = IntEnum(
     "OUT_OF_BOUNDS MISALIGNED UNINITIALIZED RACE",
     start=0,
 )
+Guard = IntEnum("Guard", "ASSERTION MISSING_RETURN ZERO_DIVISOR LOCAL_BOUNDS", start=0)
 FAMILIES = ("cdna", "rdna3", "rdna4")
 ORDERS = ("forward", "reversed", "shuffled")
 
@@ -44,6 +45,7 @@ class Site:
     alignment: int = 1
     matrix: tuple[int, ...] = (0, 0, 0, 0, 0, 0)  # m, k, the Elements of A, B and D, and OPSEL
     frames: tuple[Place, ...] = ()  # where it is written, then each call that it was inlined through
+    guard: int = Guard.ASSERTION  # of a trap: why a lane comes here
 
     def packed(self, family: str) -> bytes:
         fields = (self.kind, FAMILIES.index(family), self.flags, self.size, self.alignment, *self.matrix)

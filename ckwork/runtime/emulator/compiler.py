@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from dataclasses import astuple, dataclass
 from functools import cache, lru_cache
 from pathlib import Path
@@ -10,16 +11,19 @@ from pathlib import Path
 from ckwork.hardware.targets import Target
 from ckwork.runtime import toolchain
 from ckwork.runtime.cache import Parts, cached, key
-from ckwork.runtime.emulator import retarget
-from ckwork.runtime.emulator.abi import Site
+from ckwork.runtime.emulator import ir, retarget
+from ckwork.runtime.emulator.abi import Place, Site
 from ckwork.runtime.emulator.host import Host, this_host
 from ckwork.runtime.emulator.lockstep import add_lockstep_sites, flatten
 from ckwork.runtime.emulator.sites import add_wave_sites
 
 _HERE = Path(__file__).parent
+# Read on import: after an upgrade, a notebook that still runs the old code must not fill the new code's entries.
+_OUR_FILES = key([path.read_text("utf-8") for path in sorted([*_HERE.glob("*.py"), *_HERE.glob("native/*")])])
 _FRONT_END = ("-DCKWORK_EMULATOR=1", "-fno-finite-loops", "-Xclang", "-disable-llvm-passes", "-S", "-emit-llvm")
 _BACK_END = ("-O2", "-fPIC", "-fno-stack-protector", "-fno-math-errno", "-Wno-override-module", "-c")
 _RUNTIME = ("-std=c++20", "-nostdinc", "-fno-exceptions", "-fno-strict-aliasing", "-fvisibility=hidden")
+_UNSET = re.compile(r"^(\S+):(\d+):\d+: warning: variable '(\w+)' is uninitialized when used here", re.MULTILINE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +39,7 @@ class Program:
     max_threads: int
     variables: tuple[str, ...]  # the symbols of its __shared__ and __device__ variables
     sites: tuple[Site, ...]
+    unset_reads: tuple[tuple[Place, str], ...]  # in lockstep: local variables that are read before anything sets them
 
 
 @lru_cache(maxsize=64)
@@ -49,12 +54,13 @@ def compile_kernel(
     text, options, cpu = toolchain.with_prelude(source), toolchain.hip_options(target), host or this_host()
     ingredients = [_version(), repr(cpu), *options, str(lockstep), name, text]
     parts = cached(ingredients, lambda: _build(text, name, target, lockstep, cpu))
-    parameter_count, max_threads, variables, site_rows = json.loads(parts["facts"])
+    parameter_count, max_threads, variables, site_rows, unset_rows = json.loads(parts["facts"])
     all_sites = tuple(
-        Site(kind, flags, size, alignment, tuple(matrix), tuple(map(tuple, frames)))
-        for kind, flags, size, alignment, matrix, frames in site_rows
+        Site(kind, flags, size, alignment, tuple(matrix), tuple(map(tuple, frames)), guard)
+        for kind, flags, size, alignment, matrix, frames, guard in site_rows
     )
-    facts = (parameter_count, max_threads, tuple(variables), all_sites)
+    unset_reads = tuple(((file, line), variable) for (file, line), variable in unset_rows)
+    facts = (parameter_count, max_threads, tuple(variables), all_sites, unset_reads)
     return Program(key(ingredients), name, target, lockstep, parts["library"], *facts)
 
 
@@ -62,10 +68,11 @@ def _build(text: str, name: str, target: Target, lockstep: bool, host: Host) -> 
     with toolchain.scratch_folder() as folder:
         (folder / toolchain.SOURCE_NAME).write_text(text, encoding="utf-8", errors="replace")
         options = (*toolchain.hip_options(target), *_FRONT_END)
-        if lockstep:  # these would send every `break` and `return` through a shared clean-up block
-            options += ("-Xclang", "-disable-lifetime-markers")
-        toolchain.run("clang", *options, toolchain.SOURCE_NAME, "-o", "gpu.ll", folder=folder)
+        if lockstep:  # the markers would send every `break` and `return` through a shared clean-up block
+            options += ("-Xclang", "-disable-lifetime-markers", "-Wuninitialized", "-Wno-sometimes-uninitialized")
+        warnings = toolchain.run("clang", *options, toolchain.SOURCE_NAME, "-o", "gpu.ll", folder=folder)
         kernel = retarget.select_kernel((folder / "gpu.ll").read_text(encoding="utf-8"), name)
+        unset_reads = _unset_reads(warnings, kernel.module)
         if lockstep:
             flatten(kernel, folder)
         all_sites = (add_lockstep_sites if lockstep else add_wave_sites)(kernel.module, target)
@@ -77,8 +84,16 @@ def _build(text: str, name: str, target: Target, lockstep: bool, host: Host) -> 
         toolchain.run("clang", *_options_for(host), "cpu.ll", "-o", "kernel.o", folder=folder)
         (folder / "runtime.o").write_bytes(_runtime_object(host))
         _link(host, folder)
-        facts = [parameter_count, kernel.max_threads, variables, [astuple(site) for site in all_sites]]
+        facts = [parameter_count, kernel.max_threads, variables, [astuple(site) for site in all_sites], unset_reads]
         return {"library": (folder / "kernel.so").read_bytes(), "facts": json.dumps(facts).encode()}
+
+
+def _unset_reads(warnings: str, module: ir.Module) -> list[tuple[Place, str]]:
+    """Those that clang is sure of, in this kernel and the functions that it calls."""
+    found = dict.fromkeys(((file, int(line)), variable) for file, line, variable in _UNSET.findall(warnings))
+    lines = (line for function in module.functions.values() for line in function.body) if found else ()
+    places = {place for line in lines for place in module.frames(line)}
+    return [(place, variable) for place, variable in found if place in places]
 
 
 def _options_for(host: Host) -> tuple[str, ...]:
@@ -109,5 +124,4 @@ def _runtime_object(host: Host) -> bytes:
 @cache
 def _version() -> str:
     """Changes with the compiler, and with anything here that shapes a library."""
-    files = sorted([*_HERE.glob("*.py"), *_HERE.glob("native/*")])
-    return key([toolchain.version(), *(path.read_text(encoding="utf-8") for path in files)])
+    return key([toolchain.version(), _OUR_FILES])

@@ -117,6 +117,12 @@ class DataFlow:
                 return False
         return True
 
+    def base_of(self, pointer: str) -> str:
+        """The pointer that `pointer` is an offset from, or itself."""
+        while (definition := self.definitions.get(pointer, "")).startswith("getelementptr"):
+            pointer = ir.split_list(definition)[1].removeprefix("ptr ")
+        return pointer
+
     def loads_behind(self, values: list[str]) -> set[str]:
         """The results of loads from which `values` are computed."""
         seen, loads, waiting = set(), set(), list(values)

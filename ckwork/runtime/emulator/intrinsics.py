@@ -85,7 +85,9 @@ def replace_call(module: ir.Module, line: str, target: Target, unique: str) -> R
         if not _HINTS.fullmatch(callee):
             raise _refusal(module, line, f"The emulator lacks the builtin for llvm.{callee}. It needs a GPU.")
     elif callee in module.declarations and not callee.startswith(("llvm.", "__ockl_printf")):
-        raise _refusal(module, line, f"The function {callee} is declared but never defined.")
+        mangled = re.match(r"_ZL?(\d+)(\w+)", callee)  # the name comes after its length
+        name = mangled[2][: int(mangled[1])] if mangled else callee
+        raise _refusal(module, line, f"The function {name} is declared but never defined.")
     else:
         return None
     return replacement

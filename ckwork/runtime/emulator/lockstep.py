@@ -18,6 +18,7 @@ from ckwork.runtime.emulator import ir
 from ckwork.runtime.emulator.abi import Flag, Kind, Site
 from ckwork.runtime.emulator.accesses import Access, ordering_flags, parse_access
 from ckwork.runtime.emulator.flow import ControlFlow, DataFlow
+from ckwork.runtime.emulator.guards import REQUIRE, Guards
 from ckwork.runtime.emulator.intrinsics import PACKET, PACKET_BYTES, Replacement, replace_call
 from ckwork.runtime.emulator.retarget import KernelModule
 from ckwork.runtime.emulator.sites import Body, write_back
@@ -85,6 +86,7 @@ def add_lockstep_sites(module: ir.Module, target: Target) -> list[Site]:
     write_back(module, bodies, numbers)
     module.declarations = {name: line for name, line in module.declarations.items() if name[:3] != "ck."}
     module.functions["ck.tick"] = ir.Function(_TICK.header, list(_TICK.body))
+    module.functions["ck.require"] = ir.Function(REQUIRE.header, list(REQUIRE.body))
     module.declarations["ck_fuel"] = "@ck_fuel = external hidden global i32"
     return sites
 
@@ -98,7 +100,7 @@ class _Rewriter:
         self._polls = self._find_polls()
         self.body: Body = list(function.body)
         self._ranked: dict[tuple[tuple[int, ...], int], list[Site]] = {}  # sites of one rank share a number
-        loops_with_sites = set()
+        loops_with_sites, guards = set(), Guards(module, self._data)
         for name, block in self._control.blocks.items():
             for index in block.lines:
                 if replacement := self._replace(self._lines[index]):
@@ -107,6 +109,17 @@ class _Rewriter:
                         site.frames = module.frames(self._lines[index])
                         self._ranked[self._control.rank(name), len(self._ranked)] = [site]
                         loops_with_sites.update(block.loops)
+                elif replacement := guards.before(self._lines[index], next(names)):
+                    self.body[index] = replacement
+                    self._ranked[self._control.rank(name), len(self._ranked)] = replacement.sites
+        reachable = {index for block in self._control.blocks.values() for index in block.lines}
+        for index, line in enumerate(self._lines):
+            if " = alloca " in line:
+                self.body[index] = guards.with_junk(line) or line
+            elif index not in reachable and (replacement := self._replace(line)):  # it must compile all the same
+                self.body[index] = replacement
+                for site in replacement.sites:
+                    self._ranked[(len(self._control.blocks),), len(self._ranked)] = [site]
         for block in self._control.blocks.values():
             if block.closes:
                 self._end_loop(block.closes[-1], block.terminator, block.closes[-1] in loops_with_sites)

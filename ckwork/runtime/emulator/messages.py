@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from ckwork.runtime.emulator import abi
-from ckwork.runtime.emulator.abi import Kind, Problem
+from ckwork.runtime.emulator.abi import Guard, Kind, Problem
 from ckwork.runtime.emulator.compiler import Program
 from ckwork.runtime.emulator.core import Dim3, Outcome, Request
 from ckwork.runtime.emulator.ir import unescaped
@@ -18,6 +18,12 @@ from ckwork.runtime.toolchain import SOURCE_NAME
 
 _VERBS: dict[int, str] = {Kind.READ: "reads", Kind.WRITE: "writes", Kind.ATOMIC: "does an atomic on"}
 _NEAR = 1 << 31  # an address further than this from every array was not meant for one
+_TRAPS: dict[int, str] = {
+    Guard.ASSERTION: "failed an assert, or called abort or __builtin_trap.",
+    Guard.MISSING_RETURN: "reached the end of a function without returning its value, or __builtin_unreachable.",
+    Guard.ZERO_DIVISOR: "divided an integer by zero.",
+    Guard.LOCAL_BOUNDS: "goes out of bounds of one of its own local arrays.",
+}
 _RACE_CAUSES = (  # in the order of races.h
     "Lanes of one wave store at once, so only one store survives. Use an atomic, or let one thread write.",
     "They are in different waves with no barrier between them. Add __syncthreads(), or use atomics.",
@@ -68,7 +74,7 @@ class Narrator:
             case Problem.CRASH:
                 return f"{who} touched memory out of bounds, {self._near_a_buffer(finding.offset)}."
             case Problem.TRAP:
-                return f"{who} failed an assert, or called abort or __builtin_trap."
+                return f"{who} {_TRAPS[self.program.sites[finding.party.site].guard]}"
             case Problem.BARRIER_DIVERGENCE:
                 return self._divergence(finding)
             case Problem.PARTIAL_MATRIX:
@@ -90,7 +96,7 @@ class Narrator:
         return self._access(finding, f"{who} {_VERBS[self.program.sites[finding.party.site].kind]}")
 
     def _access(self, finding: abi.Finding, action: str) -> str:
-        name, size = self._region(finding.region)
+        name, size = self.region(finding.region)
         width = self.program.sites[finding.party.site].size or 1
         where = f"byte {finding.offset} of {name}"
         match finding.problem:
@@ -98,7 +104,7 @@ class Narrator:
                 return f"{action} an address that is in no array, as a null or unset pointer would give."
             case Problem.OUT_OF_BOUNDS:
                 element = f": element {finding.offset // width} of {size // width}" if size % width == 0 else ""
-                hint = " Pass its size as shared_mem." if name == "the dynamic LDS" else ""
+                hint = " shared_mem sets its size, in bytes." if name == "the dynamic LDS" else ""
                 return (
                     f"{action} {finding.detail} bytes out of bounds at {where}, which has {size} bytes{element}.{hint}"
                 )
@@ -125,7 +131,7 @@ class Narrator:
             "Every thread of a block must reach the same barrier."
         )
 
-    def _region(self, index: int) -> tuple[str, int]:
+    def region(self, index: int) -> tuple[str, int]:
         """A name and a size, numbered as in native/regions.h."""
         variables = self.program.variables
         if index < len(variables):

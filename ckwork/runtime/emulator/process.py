@@ -35,6 +35,7 @@ class Worker:
         self._lock = threading.Lock()
         self._process: subprocess.Popen[bytes] | None = None
         self._connection: Connection | None = None
+        self._has_answered = False  # until then it is starting, and has no progress to show
 
     @property
     def pid(self) -> int | None:
@@ -71,6 +72,7 @@ class Worker:
         if self._connection and self._process and self._process.poll() is None:
             return self._connection
         self.stop()
+        self._has_answered = False
         ours, theirs = socket.socketpair()
         with ours, theirs:
             files = (theirs.fileno(), self.arena.file.fileno())
@@ -91,10 +93,11 @@ class Worker:
         started, bar = time.monotonic(), None
         try:
             while not connection.poll(_POLL_SECONDS):
-                if bar is None and time.monotonic() - started > PROGRESS_AFTER_SECONDS:
+                if bar is None and self._has_answered and time.monotonic() - started > PROGRESS_AFTER_SECONDS:
                     bar = _progress_bar(name, blocks, self.arena.status.blocks_done)
                 if bar is not None:
                     bar.update(self.arena.status.blocks_done - bar.n)
+            self._has_answered = True
             return connection.recv()
         finally:
             if bar is not None:

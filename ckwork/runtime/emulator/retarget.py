@@ -56,6 +56,7 @@ def select_kernel(text: str, name: str) -> KernelModule:
     """The kernel called `name` in the front end's output."""
     kernels = dict(re.findall(r"^define .*amdgpu_kernel void @([\w.$]+)\(.* (#\d+)", text, re.MULTILINE))
     if name not in kernels:
+        kernels = {each: kernels[each] for each in kernels if not each.startswith("ckwork_")}
         raise BadValue(
             f"The source has no kernel called {name!r}.{did_you_mean(name, kernels)} It has: "
             f'{", ".join(kernels) or "none"}. Declare it as: extern "C" __global__ void {name}(...)'

@@ -50,6 +50,8 @@ __HIP_FN float sinpif(float x) { return sin(x * 3.141592653589793); }
 __HIP_FN float cospif(float x) { return cos(x * 3.141592653589793); }
 __HIP_FN float normcdff(float x) { return 0.5f * erfcf(x * -0.70710678f); }
 __HIP_FN long lroundf(float x) { return roundf(x); }
+__HIP_FN float modff(float x, float* whole) { return *whole = truncf(x), copysignf(__builtin_isinf(x) ? 0 : x - *whole, x); }
+__HIP_FN float norm3df(float x, float y, float z) { return hypotf(hypotf(x, y), z); }
 __HIP_FN long lrintf(float x) { return rintf(x); }
 __HIP_FN void sincosf(float x, float* sine, float* cosine) { *sine = sinf(x), *cosine = cosf(x); }
 __HIP_FN void sincos(double x, double* sine, double* cosine) { *sine = sin(x), *cosine = cos(x); }
@@ -76,6 +78,8 @@ __HIP_FN float __tanf(float x) { return __sinf(x) / __cosf(x); }
 __HIP_FN void __sincosf(float x, float* sine, float* cosine) { *sine = __sinf(x), *cosine = __cosf(x); }
 __HIP_FN float __powf(float x, float y) { return powf(x, y); }
 __HIP_FN float __fdividef(float x, float y) { return x / y; }
+__HIP_FN float fdividef(float x, float y) { return x / y; }
+__HIP_FN float __exp10f(float x) { return exp10f(x); }
 __HIP_FN float __saturatef(float x) { return fminf(fmaxf(x, 0), 1); }
 __HIP_FN float __fadd_rn(float x, float y) { return x + y; }
 __HIP_FN float __fsub_rn(float x, float y) { return x - y; }
@@ -90,6 +94,12 @@ __HIP_FN int __float2int_rz(float x) { return x; }
 __HIP_FN int __float2int_rd(float x) { return floorf(x); }
 __HIP_FN int __float2int_ru(float x) { return ceilf(x); }
 __HIP_FN float __int2float_rn(int x) { return x; }
+__HIP_FN unsigned __float2uint_rn(float x) { return rintf(x); }
+__HIP_FN unsigned __float2uint_rz(float x) { return x; }
+__HIP_FN float __uint2float_rn(unsigned x) { return x; }
+__HIP_FN float __double2float_rn(double x) { return x; }
+__HIP_FN double __dadd_rn(double x, double y) { return x + y; }
+__HIP_FN double __dmul_rn(double x, double y) { return x * y; }
 
 #define __HIP_BITS_AS(name, From, To) __HIP_FN To name(From x) { return __builtin_bit_cast(To, x); }
 __HIP_BITS_AS(__float_as_int, float, int) __HIP_BITS_AS(__int_as_float, int, float)
@@ -104,6 +114,11 @@ __HIP_FN unsigned __ffs(unsigned x) { return __builtin_ffs(x); }
 __HIP_FN unsigned __ffsll(unsigned long long x) { return __builtin_ffsll(x); }
 __HIP_FN unsigned __brev(unsigned x) { return __builtin_bitreverse32(x); }
 __HIP_FN unsigned long long __brevll(unsigned long long x) { return __builtin_bitreverse64(x); }
+__HIP_FN unsigned __byte_perm(unsigned low, unsigned high, unsigned choices) {
+    unsigned long long bytes = (unsigned long long)high << 32 | low, result = 0;
+    for (int i = 0; i < 4; i++) result |= (bytes >> 8 * (choices >> 4 * i & 7) & 0xFF) << 8 * i;
+    return result;
+}
 __HIP_FN int __mul24(int x, int y) { return (x << 8 >> 8) * (y << 8 >> 8); }
 __HIP_FN unsigned __umul24(unsigned x, unsigned y) { return (x & 0xFFFFFF) * (y & 0xFFFFFF); }
 __HIP_FN int __mulhi(int x, int y) { return (long long)x * y >> 32; }

@@ -29,8 +29,17 @@ template <class T> struct Element { using Type = T; };
 #define FLT_MIN 1.175494351e-38f
 #define FLT_EPSILON 1.192092896e-7f
 #define DBL_MAX 1.7976931348623157e308
+#define DBL_MIN 2.2250738585072014e-308
 #define DBL_EPSILON 2.220446049250313e-16
 #define M_PI 3.14159265358979323846
+#define M_PI_2 (M_PI / 2)
+#define M_PI_4 (M_PI / 4)
+#define M_1_PI 0.31830988618379067154
+#define M_2_PI 0.63661977236758134308
+#define M_2_SQRTPI 1.12837916709551257390
+#define M_LN2 0.69314718055994530942
+#define M_LN10 2.30258509299404568402
+#define M_LOG2E 1.44269504088896340736
 #define M_E 2.71828182845904523536
 #define M_SQRT2 1.41421356237309504880
 #define M_SQRT1_2 0.70710678118654752440
@@ -38,6 +47,38 @@ template <class T> struct Element { using Type = T; };
 #define INT_MAX 2147483647
 #define INT_MIN (-INT_MAX - 1)
 #define UINT_MAX 4294967295u
+#endif
+#ifndef LLONG_MAX
+#define LLONG_MAX 9223372036854775807ll
+#define LLONG_MIN (-LLONG_MAX - 1)
+#define ULLONG_MAX (~0ull)
+#endif
+#ifndef CHAR_BIT
+#define CHAR_BIT 8
+#define UCHAR_MAX 255
+#define SHRT_MAX 32767
+#define USHRT_MAX 65535
+#endif
+#ifndef INT32_MAX
+#define INT8_MAX 127
+#define INT8_MIN (-128)
+#define UINT8_MAX 255
+#define INT16_MAX 32767
+#define INT16_MIN (-32768)
+#define UINT16_MAX 65535
+#define INT32_MAX INT_MAX
+#define INT32_MIN INT_MIN
+#define UINT32_MAX UINT_MAX
+#define INT64_MAX 9223372036854775807l
+#define INT64_MIN (-INT64_MAX - 1)
+#define UINT64_MAX (~0ul)
+#define SIZE_MAX (~0ul)
+#endif
+#ifndef HUGE_VALF
+#define HUGE_VALF INFINITY
+#endif
+#ifndef HIP_INF_F
+#define HIP_INF_F INFINITY
 #endif
 
 #ifndef HIP_DYNAMIC_SHARED
@@ -59,6 +100,15 @@ template <class T> struct Element { using Type = T; };
 #endif
 
 #ifdef __AMDGCN__
+
+#ifndef __AMDGCN_WAVEFRONT_SIZE  // older ROCm defines these, and many tutorials use them
+#ifdef __GFX9__
+#define __AMDGCN_WAVEFRONT_SIZE 64
+#else
+#define __AMDGCN_WAVEFRONT_SIZE 32
+#endif
+#define __AMDGCN_WAVEFRONT_SIZE__ __AMDGCN_WAVEFRONT_SIZE
+#endif
 
 #undef assert
 #define assert(condition) ((condition) ? (void)0 : __builtin_trap())

@@ -12,7 +12,7 @@ from ckwork.errors import KernelFault
 from ckwork.runtime import toolchain
 from ckwork.runtime.device import Argument, Dimensions
 from ckwork.runtime.emulator import Emulator, abi
-from ckwork.runtime.emulator.abi import Kind, Place, Problem, Site
+from ckwork.runtime.emulator.abi import Guard, Kind, Place, Problem, Site
 from ckwork.runtime.emulator.core import PRINTED_BYTES
 from ckwork.runtime.emulator.messages import Narrator
 from ckwork.runtime.emulator.printing import printed_text
@@ -31,6 +31,7 @@ _LOG_BYTES = {
 _KINDS: dict[int, str] = {
     Problem.RACE: "race",
     Problem.OUT_OF_BOUNDS: "out_of_bounds",
+    Problem.TRAP: "out_of_bounds",  # of a local array; no other trap is a finding
     Problem.UNINITIALIZED: "uninitialized",
     Problem.MISALIGNED: "misaligned",
     Problem.BARRIER_DIVERGENCE: "barrier_divergence",
@@ -61,6 +62,7 @@ def check(
     timeout: float = DEFAULT_TIMEOUT,
     buffer_names: dict[int, str] | None = None,
     with_machine_code: bool = False,
+    shown_name: str = "",
 ) -> Report:
     """Launch as `Emulator.launch` would, on the emulator's memory, and report."""
     options: dict[str, Any] = lockstep_options(block, timeout) | {"check": True, "log_bytes": _LOG_BYTES}
@@ -68,8 +70,12 @@ def check(
     narrator.buffer_names, narrator.locate = buffer_names or {}, users_place
     outcome, target = narrator.outcome, emulator.target
     findings = _findings(narrator)
+    findings += [
+        Finding("uninitialized", line, f"`{variable}` is read before anything sets it, so it holds junk.", file=file)
+        for (file, line), variable in narrator.program.unset_reads
+    ]
     if outcome.fault.problem and not findings:
-        raise KernelFault(narrator.fault())
+        raise KernelFault(narrator.fault(shown_name))
 
     log = outcome.logs.get("patterns", b"")
     in_lds, in_global = patterns.patterns_by_line(log, narrator.program.sites, target, users_place)
@@ -82,7 +88,9 @@ def check(
         ]
     global_memory = [patterns.global_access(place, op, seen) for (place, op), seen in in_global.items()]
     finished = not outcome.fault.problem
-    return Report(name, target.name, source, findings, lds, global_memory, printed_text(outcome), finished)
+    return Report(
+        shown_name or name, target.name, source, findings, lds, global_memory, printed_text(outcome), finished
+    )
 
 
 def users_place(site: Site) -> Place:
@@ -100,7 +108,7 @@ def _findings(narrator: Narrator) -> list[Finding]:
         if found.problem == Problem.DEADLOCK:
             finding = replace(finding, count=1)
         # Two arrays may be at fault on one line, but one message is enough for each.
-        key = (file, line, finding.kind, found.region)
+        key = (file, line, finding.kind, narrator.region(found.region)[0])
         first = merged.setdefault(key, replace(finding, count=0))
         merged[key] = replace(first, count=first.count + finding.count)
     return list(merged.values())
@@ -113,6 +121,8 @@ def _raw_findings(narrator: Narrator) -> list[abi.Finding]:
     raced = {(found.other.site, found.region) for found in raw if found.problem == Problem.RACE}
     raw = [each for each in raw if each.problem != Problem.UNINITIALIZED or (each.party.site, each.region) not in raced]
     fault = narrator.outcome.fault
+    if fault.problem == Problem.TRAP and narrator.program.sites[fault.party.site].guard != Guard.LOCAL_BOUNDS:
+        return raw
     return [fault, *raw] if fault.problem in _KINDS else raw
 
 

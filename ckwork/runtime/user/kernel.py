@@ -17,7 +17,7 @@ from ckwork.runtime.emulator import Emulator
 from ckwork.runtime.emulator.abi import MAX_THREADS
 from ckwork.runtime.emulator.printing import printed_text
 from ckwork.runtime.gpu import Gpu
-from ckwork.runtime.user import checker, text
+from ckwork.runtime.user import checker, diagnostics, text
 from ckwork.runtime.user.arguments import Arguments
 from ckwork.runtime.user.report import Report
 from ckwork.runtime.user.signature import Parameter, read_signature
@@ -97,20 +97,23 @@ class Kernel:
         grid, block, shared_mem = _launch_sizes(grid, block, shared_mem, args, timeout)
         emulator = choose_device(arch, "cpu")
         assert isinstance(emulator, Emulator)
-        arguments = Arguments(self.name, self._signature(emulator), args, emulator)
+        with self._using(emulator):
+            arguments = Arguments(self.name, self._signature(emulator), args, emulator)
         if arguments.nbytes > _MAX_CHECKED_BYTES:
             raise BadValue(
                 f"args holds {arguments.nbytes >> 20} MiB, and a check takes at most {_MAX_CHECKED_BYTES >> 20}, "
                 "because it keeps a history of every word. Check a smaller problem: it has the same faults."
             )
-        report = checker.check(
-            *(self._prepared.source, self._prepared.symbol, grid, block, arguments.values, emulator),
-            dynamic_lds=shared_mem,
-            timeout=timeout,
-            buffer_names=arguments.names_by_address,
-            with_machine_code=True,
-        )
-        return replace(report, name=self.name, source=self.source)
+        with self._using(emulator):
+            report = checker.check(
+                *(self._prepared.source, self._prepared.symbol, grid, block, arguments.values, emulator),
+                dynamic_lds=shared_mem,
+                timeout=timeout,
+                buffer_names=arguments.names_by_address,
+                with_machine_code=True,
+                shown_name=self.name,
+            )
+        return replace(report, source=self.source)
 
     def compile(self, *, arch: str | None = None, backend: str | None = None) -> None:
         """Compile now, to see the errors now."""
@@ -132,7 +135,7 @@ class Kernel:
                 yield
         except CompileError as error:
             if device.target.is_amd or not (feature := _AMD_ONLY.search(self.source)):
-                raise
+                raise CompileError(diagnostics.for_the_user(str(error))) from None
             raise CompileError(
                 f"{self.name} doesn't compile for this NVIDIA GPU, which has no {feature[0]}. "
                 f"To emulate an AMD GPU, name one, as in arch='gfx942'.\n\n{error}"

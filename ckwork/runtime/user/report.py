@@ -66,7 +66,8 @@ class GlobalAccess:
     def __str__(self) -> str:
         return (
             f"line {self.line}: global {self.op} of {self.width_bytes} bytes, {self.efficiency:.0%} coalesced "
-            f"({self.cache_lines:.3g} cache lines a wave, where {self.fewest_cache_lines:.3g} would do)."
+            f"({self.cache_lines:.3g} cache line{'s' * (self.cache_lines != 1)} a wave, "
+            f"where {self.fewest_cache_lines:.3g} would do)."
         )
 
 

@@ -18,7 +18,7 @@ _BUILT_IN_HEADER = re.compile(
     r"^[ \t]*#[ \t]*include[ \t]*[<\"](hip/hip_(runtime(_api)?|fp16|bf16|bfloat16|vector_types|common|math_constants)"
     r"|hip/(math|device)_functions|cuda(_runtime|_fp16|_bf16)?|device_launch_parameters"
     r"|c?(assert|float|limits|math|stdbool|stddef|stdint|stdio|stdlib|string)"
-    r"|algorithm|iostream|type_traits|utility|vector)(\.h)?[>\"]",
+    r"|algorithm|array|iostream|type_traits|utility|vector)(\.h)?[>\"]",
     re.MULTILINE,
 )
 _BRACKETED = r"\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)"
@@ -55,8 +55,9 @@ def prepare(text: str, name: str) -> Prepared:
             f"The source has no kernel called {name!r}.{did_you_mean(name, known)} "
             f"It has: {', '.join(known) or 'none'}."
         )
-    text, instance = _make_launchable(text, name, parts[1], is_instance=bool(parts[2]))
-    symbol = _INSTANCE if instance else parts[1]
+    scope = _namespace_of(code, parts[1])
+    text, instance = _make_launchable(text, name, parts[1], scope, is_instance=bool(parts[2]))
+    symbol, scope = (_INSTANCE, "") if instance else (parts[1], scope)
     headers = ["user_basics.h", "user_16_bit.h", "user_signature.h", *(["user_std.h"] if "std" in _words(code) else [])]
     pieces = [
         *map(header, headers),
@@ -64,7 +65,7 @@ def prepare(text: str, name: str) -> Prepared:
         assemble(text, SOURCE_NAME),
         f'\n#line 1 "{PRELUDE_FOLDER}launch"\n{instance}\n',
         f'extern "C" __global__ void {DESCRIBE}(__ck::Description* ck_out) '
-        f"{{ __ck::Signature<decltype(&{symbol})>::describe(ck_out); }}\n",
+        f"{{ __ck::Signature<decltype(&{scope}{symbol})>::describe(ck_out); }}\n",
     ]
     return Prepared("".join(pieces), symbol)
 
@@ -102,6 +103,15 @@ def _is_template(code: str, declaration: re.Match[str]) -> bool:
     return bool(re.search(r"\btemplate\s*<[^;{}]*>\s*$", code[: declaration.start()]))
 
 
+def _namespace_of(code: str, function: str) -> str:
+    """What goes before a kernel's name outside its namespaces, such as "outer::inner::"."""
+    start = next((found.start() for found in _declarations(code) if found["name"] == function), 0)
+    scopes: list[str | None] = []
+    for brace in re.finditer(r"(?:\bnamespace\s+([\w:]+)\s*)?\{|\}", code[:start]):
+        scopes = scopes[:-1] if brace[0] == "}" else [*scopes, brace[1]]
+    return "".join(f"{scope}::" for scope in scopes if scope)
+
+
 def _split_parameters(bracketed: str) -> list[str]:
     parameters, depth = [""], 0
     for character in bracketed[1:-1]:
@@ -113,7 +123,7 @@ def _split_parameters(bracketed: str) -> list[str]:
     return [" ".join(each.split()) for each in parameters if each.strip() not in ("", "void")]
 
 
-def _make_launchable(text: str, name: str, function: str, is_instance: bool) -> tuple[str, str]:
+def _make_launchable(text: str, name: str, function: str, scope: str, is_instance: bool) -> tuple[str, str]:
     """Give the kernel a C name. A template becomes a device function, with a second text: a kernel that calls it."""
     code, instance = _code_only(text), ""
     for found in reversed([each for each in _declarations(code) if each["name"] == function]):
@@ -125,8 +135,9 @@ def _make_launchable(text: str, name: str, function: str, is_instance: bool) -> 
                 "__global__", "__device__"
             )
             numbers = range(len(_split_parameters(found["parameters"])))
-            parameters = ", ".join(f"__ck::Nth<{number}, decltype(&{name})>::Type ck_{number}" for number in numbers)
-            call = f"{name}({', '.join(f'ck_{number}' for number in numbers)})"
+            pointer = f"decltype(&{scope}{name})"
+            parameters = ", ".join(f"__ck::Nth<{number}, {pointer}>::Type ck_{number}" for number in numbers)
+            call = f"{scope}{name}({', '.join(f'ck_{number}' for number in numbers)})"
             instance = f'extern "C" __global__ void {_INSTANCE}({parameters}) {{ {call}; }}'
         elif "extern" not in specifiers:
             specifiers = f'extern "C" {specifiers}'

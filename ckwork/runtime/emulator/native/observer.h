@@ -80,7 +80,7 @@ inline void count_pattern(u32 site, Space space, u64 lanes, const u64* addresses
 
 inline void divert(Lane& lane, u32 region, u64 address, u64 size) {
     // An unsigned index that went below zero leads 2^32 elements past the array that it was meant for.
-    for (u64 element = 1; element <= 64 && regions[region].distance_to(address) > 1 << 20; element++)
+    for (u64 element = 1; element <= 64 && regions[region].distance_to(address) > 1 << 28; element++)
         if (u64 meant = address - (element << 32); regions[nearest_region(meant)].distance_to(meant) < 1 << 20)
             region = nearest_region(meant), address = meant;
     Finding finding = {Problem::OutOfBounds, u32(size), party_of(lane), {}, region, (long long)(address - regions[region].start)};

@@ -40,16 +40,25 @@ static Node* nodes;         // node 0 stands for knowing nothing
 static u32 *search_stack, node_count, node_capacity, searches;
 static struct Answer { u32 root, asker, block, wave, time; } answers[256];
 
+// The releases that searches have passed, so that a block which reads from n others walks the graph once, not n times.
+constexpr u32 landmark_count = 1 << 18;
+static struct Landmark { u32 root, node; }* landmarks;
+inline Landmark& landmark_of(u32 block_id, u32 wave) { return landmarks[(block_id + wave * 40503) % landmark_count]; }
+
 inline BlockState& this_block() { return blocks[block->slot]; }
 inline u32 wave_of(const Stamp& stamp) { return stamp.thread >> __builtin_ctz(launch->wave_size); }
 
 inline void begin_launch() {
     now = 0, searches = 0, node_count = 1, node_capacity = 0;
     blocks = (BlockState*)calloc(max_slots, sizeof(BlockState));
+    landmarks = (Landmark*)calloc(landmark_count, sizeof(Landmark));
     __builtin_memset(answers, 0, sizeof answers);
 }
 
-inline void end_launch() { free(blocks), free(nodes), free(search_stack), nodes = nullptr, search_stack = nullptr; }
+inline void end_launch() {
+    free(blocks), free(landmarks), free(nodes), free(search_stack);
+    nodes = nullptr, search_stack = nullptr;
+}
 
 inline void begin_block() { now++, this_block() = {now, now}; }
 
@@ -105,6 +114,12 @@ inline u32 news_from(u32 wave) {
     return state.released;
 }
 
+// The time up to which `node` makes known the accesses of the stamp's wave.
+inline u32 covered_until(const Node& node, const Stamp& stamp) {
+    if (!node.is_release || node.block != stamp.block || (node.is_for_block_only && node.block != block->id)) return 0;
+    return node.wave == wave_of(stamp) ? node.time : node.barrier_time;
+}
+
 inline bool covers(u32 root, const Stamp& stamp) {
     if (!root) return false;
     const u32 wave = wave_of(stamp);
@@ -112,14 +127,16 @@ inline bool covers(u32 root, const Stamp& stamp) {
     if (answer.root == root && answer.asker == block->id && answer.block == stamp.block && answer.wave == wave &&
         stamp.time <= answer.time)
         return true;
+    auto is_covered_by = [&](Landmark mark) { return mark.root == root && stamp.time <= covered_until(nodes[mark.node], stamp); };
+    if (is_covered_by(landmark_of(stamp.block, wave)) || is_covered_by(landmark_of(stamp.block, 0))) return true;
     u32 depth = 0;
     search_stack[depth++] = root, searches++;
     while (depth) {
-        const Node& node = nodes[search_stack[--depth]];
-        if (node.is_release && node.block == stamp.block && (!node.is_for_block_only || node.block == block->id)) {
-            u32 covered_until = node.wave == wave ? node.time : node.barrier_time;
-            if (stamp.time <= covered_until) return answer = {root, block->id, stamp.block, wave, covered_until}, true;
-        }
+        const u32 index = search_stack[--depth];
+        const Node& node = nodes[index];
+        if (node.is_release) landmark_of(node.block, node.wave) = {root, index};
+        if (u32 until = covered_until(node, stamp); stamp.time <= until)
+            return answer = {root, block->id, stamp.block, wave, until}, true;
         for (u32 parent : node.parents)  // a node older than the access can know nothing of it
             if (parent && nodes[parent].visited_by != searches && nodes[parent].time >= stamp.time)
                 nodes[parent].visited_by = searches, search_stack[depth++] = parent;

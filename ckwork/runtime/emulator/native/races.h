@@ -104,6 +104,13 @@ class Step {
     void compare(const Pair& earlier) const { compare(earlier.stamps[0]), compare(earlier.stamps[1]); }
     void remember(Pair& pair) const { pair.stamps[!is_plainly_before(pair.stamps[0])] = stamp; }
 
+    // The block that drew the last ticket may reset the counter: its own atomic saw every other block's.
+    __attribute__((noinline)) void compare_atomics(const Pair& atomics) const {
+        const auto& [first, latest] = atomics.stamps;
+        const bool drew_last = latest.time >= oldest && ck_sites[latest.site].flags & Polls && is_plainly_before(latest);
+        if (!(stores && drew_last && first.block != stamp.block)) compare(atomics);
+    }
+
     // A read of unwritten LDS may only have overtaken this write. Later reads may have pushed it out of the shadow.
     __attribute__((noinline)) void compare_early_reads(u32 shift) const {
         const auto* found = (const Finding*)launch->findings.data;
@@ -151,7 +158,7 @@ public:
             if (signals && loads) state.seen = ordering::join(state.seen, shadow.news[cell]);
             if (signals && stores)
                 if (u32 news = ordering::news_from(wave)) shadow.news[cell] = ordering::join(shadow.news[cell], news);
-            if (shadow.has_atomics && site.kind != Kind::Atomic) compare(shadow.atomics[cell]);
+            if (shadow.has_atomics && site.kind != Kind::Atomic) compare_atomics(shadow.atomics[cell]);
             if (!stores) {
                 if (shadow.is_written) compare(write);
                 remember(shadow.reads[cell]);
@@ -162,7 +169,12 @@ public:
             Cause cause = SameInstruction;
             if (!is_held && (write.time == stamp.time || (!is_plainly_before(write) && races(write, cause))))
                 is_held = hold_or_report(lane, write, cause, shadow.reads[cell]);
-            if (!is_held) compare(shadow.reads[cell]);
+            if (Pair& reads = shadow.reads[cell]; !is_held) {
+                compare(reads);
+                // This store now stands for an older block's read, which would be ever further to search for.
+                if (site.kind == Kind::Write && reads.stamps[0].time && reads.stamps[0].block != stamp.block && !where.is_lds)
+                    reads = {{reads.stamps[1]}};
+            }
             if (site.kind == Kind::Atomic) remember(shadow.atomics[cell]), shadow.has_atomics = true;
             else write = stamp, shadow.is_written = true;
         }
