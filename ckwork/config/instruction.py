@@ -6,6 +6,8 @@ import math
 from dataclasses import dataclass
 
 from ckwork.config.config import Config
+from ckwork.config.geometry import WIDEST_ACCESS
+from ckwork.hardware.dtypes import size_of
 from ckwork.hardware.instructions import instructions_of
 from ckwork.hardware.targets import Target
 
@@ -58,12 +60,24 @@ def step_of(config: Config, target: Target) -> Step | None:
     return fed_by_one_read[-1] if fed_by_one_read else next(iter(usable), None)
 
 
+def reads_blocks(config: Config, step: Step) -> bool:
+    """Whether NVIDIA's ldmatrix can fetch the fragments: it deals out 16-byte chunks as they are, four blocks at once."""
+    chunk = WIDEST_ACCESS // size_of(step.dtype)
+    as_they_are = config.a_lds_dtype == config.b_lds_dtype == config.compute_dtype == step.dtype
+    fits = config.ak1 == config.bk1 == chunk and step.k == 2 * chunk and config.n_repeat % 2 == 0
+    return config.instruction == "mma" and as_they_are and fits
+
+
 def k_pack(config: Config, step: Step) -> int:
     """Values of k that a lane fetches at a time, for each of its rows."""
+    if reads_blocks(config, step):
+        return step.k_per_lane
     return math.gcd(config.k_per_block // step.k_groups, max(config.ak1, config.bk1, step.k_per_lane))
 
 
 def k_run(config: Config, step: Step) -> int:
     """Consecutive values of k that belong to one group of lanes."""
+    if reads_blocks(config, step):
+        return step.k_per_lane // 2  # a register's worth
     share = config.k_per_block // step.k_groups
     return math.gcd(share, max(config.ak1, config.bk1)) if step.interleaves_k else share

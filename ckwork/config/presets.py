@@ -31,6 +31,8 @@ _TILES = {
         "skinny": (16, 64, 64, 128, 16),
         "deep": (64, 64, 64, 128, 16),
     },
+    # Fewer warps read less LDS. On older GPUs their 64 x 64 shares of the tile would spill.
+    "sm_90": {"large": (128, 128, 64, 128, 16)},
     "mma": {
         "large": (128, 128, 64, 256, 16),
         "skinny": (16, 128, 64, 128, 16),

@@ -10,7 +10,7 @@ import numpy as np
 from ckwork.config import geometry
 from ckwork.config.config import Config
 from ckwork.config.geometry import Operand
-from ckwork.config.instruction import FMA, Step, k_pack, k_run, step_of
+from ckwork.config.instruction import FMA, Step, k_pack, k_run, reads_blocks, step_of
 from ckwork.errors import BadValue
 from ckwork.hardware.targets import Target
 from ckwork.model.arrays import Indices
@@ -42,7 +42,7 @@ def fragment_reads(config: Config, gpu: Target, side: Operand, widest: int | Non
     step = step_on(config, gpu)
     rows, group = _rows_and_group(gpu, step, side)
     pack, run = k_pack(config, step), k_run(config, step)
-    length = min(widest or side.k1, pack)
+    length = min(widest or side.k1, pack, run)
     nth = np.arange(0, config.k_per_block // step.k_groups, length)  # among the lane's own values of k
     k = (nth // run * step.k_groups + group[:, None]) * run + nth % run
 
@@ -52,6 +52,18 @@ def fragment_reads(config: Config, gpu: Target, side: Operand, widest: int | Non
     row = sub_tile_starts(config, gpu, axis=int(side.name == "b"))[:, :, None] + rows[lane, None, :]
     reads = np.broadcast_arrays(row.reshape(threads, 1, -1, 1), k[lane].reshape(threads, -1, 1, pack // length))
     return np.stack(reads, axis=-1).reshape(threads, -1, 2), length
+
+
+def lds_reads(config: Config, gpu: Target, side: Operand) -> tuple[Indices, int]:
+    """As `fragment_reads`, except that under ldmatrix a lane names one row of a block, and gets a word of others."""
+    if not reads_blocks(config, step_on(config, gpu)):
+        return fragment_reads(config, gpu, side)
+    starts, halves = sub_tile_starts(config, gpu, axis=int(side.name == "b")), 2 if side.name == "a" else 1
+    thread = np.arange(config.block_size)[:, None, None]
+    block = np.arange(0, starts.shape[1] * 2 * halves, 4) + thread % gpu.wave_size // 8
+    row = starts[thread, block // (2 * halves)] + block % halves * 8 + thread % 8
+    k = (np.arange(0, side.k0, 2)[:, None] + block // halves % 2) * side.k1
+    return np.stack(np.broadcast_arrays(row, k), axis=-1).reshape(config.block_size, -1, 2), side.k1
 
 
 def step_on(config: Config, gpu: Target) -> Step:

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from ckwork.config import geometry
 from ckwork.config.config import Config
+from ckwork.config.instruction import FMA, reads_blocks, step_of
 from ckwork.config.presets import preset
 from ckwork.config.rules import Sizes, violations
 from ckwork.hardware.targets import Target
@@ -16,6 +17,7 @@ from ckwork.model.scenario import Scenario
 _FEW_ROWS = 32
 _DEEP_K = 2048
 _CLEAR_GAIN = 0.85  # the model is too rough to trust for less
+_NEARLY = 0.9
 _SHORTEST_SLICE = 4  # iterations: any fewer, and parking the sums costs more than the slice
 _MOST_SLICES = 32  # one block adds them all up
 
@@ -40,6 +42,21 @@ def choose_preset(sizes: Sizes, target: Target, num_cu: int, variant: str | None
     variants = [variant] if variant else [plain, "split_k" if 2 * tiles <= num_cu else "stream_k"]
     best = min(((each, shape) for each in variants for shape in (usual[1], "deep")), key=seconds)
     return best if seconds(best) < _CLEAR_GAIN * seconds(usual) else usual
+
+
+def resized(large: Config, sizes: Sizes, target: Target, num_cu: int) -> Config:
+    """The large preset with the tile that suits its types, and on an H100 the problem."""
+    step = step_of(large, target)
+    if step and step.name == FMA:  # a lane needs every one of its rows, which leaves room for fewer sums
+        return large.replace(m_per_block=64, n_per_block=64, block_size=256)
+    if step and target.sm == 90:
+        if not reads_blocks(large, step):  # its fragments take twice the registers
+            return large.replace(block_size=256)
+        # Twice the tile loads a quarter less for each multiply, if there are tiles enough for every SM.
+        wide = large.replace(n_per_block=256, block_size=256)
+        if geometry.tile_count(wide, *sizes[:2]) >= _NEARLY * num_cu:
+            return wide
+    return large
 
 
 def choose_k_batch(config: Config, sizes: Sizes, target: Target, num_cu: int, occupancy: int | None = None) -> int:

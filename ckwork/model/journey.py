@@ -151,9 +151,9 @@ def _holders(vectors: coalescing.Vectors, row: int, column: int) -> list[Access]
 
 
 def _touching(accesses: lds.Accesses, address: int, wave: int, lane: int) -> Access:
-    own = accesses.addresses[wave, :, lane]
-    covers = (own != INACTIVE) & (own <= address) & (address < own + accesses.rule.width_bytes)
-    return Access(wave, lane, int(covers.argmax()))
+    named = accesses.addresses[wave]  # by any lane, because under ldmatrix one lane names what another gets
+    covers = (named != INACTIVE) & (named <= address) & (address < named + accesses.rule.width_bytes)
+    return Access(wave, lane, int(covers.any(axis=-1).argmax()))
 
 
 def _in_lane(config: Config, gpu: Target, side: Operand, wave: int, row: int, k: int) -> tuple[InLane, int]:

@@ -105,7 +105,7 @@ def writes(config: Config, gpu: Target, side: Operand) -> Accesses:
 
 def reads(config: Config, gpu: Target, side: Operand) -> Accesses:
     """The loads that feed the matrix instruction."""
-    starts, length = block_gemm.fragment_reads(config, gpu, side)
+    starts, length = block_gemm.lds_reads(config, gpu, side)
     addresses = address_of(config, side, starts[..., 0], starts[..., 1])
     return Accesses.of_threads(config, gpu, "read", addresses, length * size_of(side.lds_dtype))
 

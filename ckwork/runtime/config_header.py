@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from ckwork.config import geometry
 from ckwork.config.config import Config
-from ckwork.config.instruction import FMA, k_pack, k_run, step_of
+from ckwork.config.instruction import FMA, k_pack, k_run, reads_blocks, step_of
 from ckwork.config.ops import input_op, output_op
 from ckwork.errors import BadValue
 from ckwork.hardware.targets import Target
@@ -133,6 +133,7 @@ def _portable_loop(config: Config, target: Target) -> list[str]:
         f"using Instruction = {f'FmaStep<{step.m}, {step.n}>' if step.name == FMA else instruction};  // {step.name}",
         f"static constexpr Pipeline pipeline = Pipeline::{pipeline};",
         *_constants(
+            reads_blocks=reads_blocks(config, step),
             k_pack=k_pack(config, step),
             k_run=k_run(config, step),
             direct_store=config.epilogue == "direct",

@@ -19,6 +19,10 @@ from ckwork.runtime.operands import Operands, dtype_of
 from ckwork.runtime.request import Request
 
 _OUTPUT_TYPES = ("f16", "bf16", "f32", "f8", "i8", "i32")
+_SAY_NOTHING_OF_THE_TILE = {
+    *(f"{matrix}_{field}" for matrix in "abc" for field in ("dtype", "layout")),
+    *("ds_dtypes", "op", "strategy", "mainloop"),
+}
 _LAYOUT_WORDS = {"row": "row-major", "col": "column-major"}
 
 
@@ -95,7 +99,10 @@ def _portable(request: Request, fields: dict[str, Any], operands: Operands, targ
     variant, shape = choose.choose_preset(operands.sizes, target, num_cu, request.variant)
     if request.sk_blocks is not None:  # it only makes sense for a tile that the caller can foresee
         shape = "large"
-    return _narrowed(preset(variant, target, shape).replace(**fields), operands, target, fields)
+    config = preset(variant, target, shape).replace(**fields)
+    if shape == "large" and request.sk_blocks is None and fields.keys() <= _SAY_NOTHING_OF_THE_TILE:
+        config = choose.resized(config, operands.sizes, target, num_cu)
+    return _narrowed(config, operands, target, fields)
 
 
 def _fields_from_arrays(request: Request, operands: Operands, target: Target) -> dict[str, Any]:

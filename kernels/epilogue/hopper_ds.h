@@ -59,7 +59,7 @@ template <class Cfg, class D> struct MatrixShare {
                 store(lds_pointer<Type>(chunk_in(patch, row_in_patch(sum), threadIdx.x % 8)), loaded[sum / width]);
             __syncwarp();
             CK_UNROLL for (int square = 0; square < 4; square++)
-                loaded[first / width + square].packed = load_blocks(square_in(patch, square));
+                loaded[first / width + square].packed = load_blocks(lds_pointer<Type>(square_in(patch, square)));
             __syncwarp();
         }
     }

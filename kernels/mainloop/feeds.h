@@ -29,10 +29,12 @@ template <class Cfg, class Side, class Transform = ApplyInputOp<Side>> struct Th
     CK_DEVICE void write(const Registers& registers) { Copy::write(registers, panel, transform, slab); }
 
     CK_DEVICE Fragments<Cfg, Side> fragments(int step) const {
+        using Mine = Fragments<Cfg, Side>;
         constexpr int width = smaller(Side::k1, Cfg::k_pack);
-        return Fragments<Cfg, Side>::template gather<width>(step, [&](int row, int k) {
-            return load<width>(slab.at(row, k));
-        });
+        if constexpr (Cfg::reads_blocks)
+            return Mine::gather_blocks(step, [&](int row, int k) { return slab.at(row, k); });
+        else
+            return Mine::template gather<width>(step, [&](int row, int k) { return load<width>(slab.at(row, k)); });
     }
 };
 

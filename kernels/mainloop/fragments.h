@@ -31,11 +31,28 @@ template <class Cfg, class Side> struct Fragments {
         return fragments;
     }
 
+    // The same by NVIDIA's ldmatrix, where the whole wave fetches blocks of 8 rows x K1. at(row, k) gives an address.
+    template <class At> static CK_DEVICE Fragments gather_blocks(int step, At at) {
+        constexpr int per_repeat = 2 * rows;  // a step is two chunks deep
+        const int lane = Waves<Cfg>::lane();
+        Fragments fragments;
+        CK_UNROLL for (int first = 0; first < repeats * per_repeat; first += 4) {
+            const int mine = first + lane / 8, row = start_of(mine / per_repeat) + mine % rows * 8 + lane % 8;
+            const auto words = load_blocks(at(row, (2 * step + mine / rows % 2) * Side::k1));
+            CK_UNROLL for (int block = first; block < first + 4; block++)
+                fragments.of[block / per_repeat][block % rows].packed[block / rows % 2] = words[block - first];
+        }
+        return fragments;
+    }
+
   private:
+    static CK_DEVICE int start_of(int repeat) {
+        return Side::is_a ? Waves<Cfg>::row(repeat) : Waves<Cfg>::column(repeat);
+    }
+
     static CK_DEVICE int row_of(int repeat, int i) {
         const int lane = Waves<Cfg>::lane();
-        return Side::is_a ? Waves<Cfg>::row(repeat) + Instruction::a_row(lane, i)
-                          : Waves<Cfg>::column(repeat) + Instruction::b_column(lane);
+        return start_of(repeat) + (Side::is_a ? Instruction::a_row(lane, i) : Instruction::b_column(lane));
     }
 
     // This lane's `nth` value of k. The groups of lanes take runs of k_run in turn.

@@ -107,15 +107,7 @@ CK_DEVICE void store_blocks(u32 row_address, Words<4> blocks) {
                  ::"r"(row_address), "r"(blocks[0]), "r"(blocks[1]), "r"(blocks[2]), "r"(blocks[3]) : "memory");
 }
 
-// The reverse.
-CK_DEVICE Words<4> load_blocks(u32 row_address) {
-    Words<4> blocks;
-    asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
-                 : "=r"(blocks[0]), "=r"(blocks[1]), "=r"(blocks[2]), "=r"(blocks[3]) : "r"(row_address) : "memory");
-    return blocks;
-}
-
-// The same, with each block transposed.
+// As mma.h's load_blocks, with each block transposed.
 CK_DEVICE Words<4> load_blocks_transposed(u32 row_address) {
     Words<4> blocks;
     asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"

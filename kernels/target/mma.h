@@ -1,18 +1,20 @@
 // mma.sync, NVIDIA's warp-wide matrix instruction: 32 lanes multiply 16 x Depth by Depth x 8.
 //
 // Four neighbouring lanes share two rows of A and a column of B, and each holds a quarter of the
-// values of k. Which quarter doesn't matter while A and B agree, so lanes read plain 16-byte
-// vectors from the same LDS layout as on AMD.
+// values of k. LDS has the same layout as on AMD.
 #pragma once
 #include "target/vector.h"
 
 namespace ck {
 
-// No lane comes both before and after this one, but the compiler doesn't know that.
-CK_DEVICE u32 hidden_zero() {
-    u32 before, after;
-    asm("mov.u32 %0, %%lanemask_lt; mov.u32 %1, %%lanemask_gt;" : "=r"(before), "=r"(after));
-    return before & after;
+// ldmatrix reads four blocks of 8 rows x 16 bytes, and deals each out as the instruction wants it: a word per lane.
+// Lanes 8i to 8i + 7 give the addresses of block i's rows.
+template <class T> CK_DEVICE Words<4> load_blocks(const T* row) {
+    Words<4> blocks;
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(blocks[0]), "=r"(blocks[1]), "=r"(blocks[2]), "=r"(blocks[3])
+                 : "r"(u32(__cvta_generic_to_shared(row))) : "memory");
+    return blocks;
 }
 
 template <class T, class Sum, int Rows, int Depth> struct Mma {
@@ -32,9 +34,6 @@ template <class T, class Sum, int Rows, int Depth> struct Mma {
 
     static CK_DEVICE Sums multiply(const Operand (&a)[a_rows], Operand b, Sums sums) {
         constexpr int last = Operand::words - 1;
-        // The instruction wants its two rows interleaved in adjacent registers. Given plain copies, the compiler
-        // makes them again for every use. XOR with a zero that it can't see through makes it copy once.
-        const auto copy = [](u32 word) { return word ^ hidden_zero(); };
 
 // The shallow forms take one register per row, and the deep forms two.
 #define CK_SHALLOW "{%4, %5}, {%8}"
@@ -43,8 +42,7 @@ template <class T, class Sum, int Rows, int Depth> struct Mma {
     if constexpr (is_same<T, Type> && Depth == depth)                                                        \
         asm("mma.sync.aligned.m16n8k" #depth ".row.col." types " {%0, %1, %2, %3}, " operands ", {%0, %1, %2, %3};" \
             : "+r"(sums.packed[0]), "+r"(sums.packed[1]), "+r"(sums.packed[2]), "+r"(sums.packed[3])         \
-            : "r"(copy(a[0].packed[0])), "r"(copy(a[1].packed[0])),                                          \
-              "r"(copy(a[0].packed[last])), "r"(copy(a[1].packed[last])),                                    \
+            : "r"(a[0].packed[0]), "r"(a[1].packed[0]), "r"(a[0].packed[last]), "r"(a[1].packed[last]),      \
               "r"(b.packed[0]), "r"(b.packed[last]));
         CK_MMA(f16, 8, "f32.f16.f16.f32", CK_SHALLOW)
         CK_MMA(f16, 16, "f32.f16.f16.f32", CK_DEEP)

@@ -123,3 +123,9 @@ def test_a_new_thread_can_multiply_before_it_has_used_the_gpu(cupy, rng):
     with ThreadPoolExecutor(1) as new_thread:
         new_thread.submit(ck.gemm, a, b, "multiple_d", out=out).result()
     assert_product(out, a, b)
+
+
+@pytest.mark.parametrize("variant", ["multiple_d", "stream_k"])
+def test_a_large_problem_through_the_portable_loop(cupy, rng, variant):
+    a, b = random_matrix(rng, (2100, 328)), random_matrix(rng, (328, 2568))
+    assert_product(ck.gemm(a, b, variant, mainloop="portable"), a, b)

@@ -184,3 +184,18 @@ def test_the_last_byte_written_is_the_last_that_ck_allocates(instance):
     end = max(bytes_touched(accesses)[-1] + 1 for accesses in written)
     rounding = np.lcm(config.ak1, config.bk1) * size_of(config.b_lds_dtype)
     assert instance["lds_bytes"] - rounding < end <= instance["lds_bytes"]
+
+
+@pytest.mark.parametrize("operand", "ab")
+@pytest.mark.parametrize("dtype", ["f16", "i8"])
+def test_ldmatrix_deals_the_rows_that_lanes_name_into_the_fragments_that_they_hold(operand, dtype):
+    """By the PTX ISA: lanes 8i to 8i + 7 name block i's rows, and lane l gets word l % 4 of its row l // 4."""
+    gpu, config = target("sm_90"), Config.preset("multiple_d", "sm_90").replace(a_dtype=dtype, b_dtype=dtype)
+    side = geometry.operand(config, operand)
+    named, chunk = block_gemm.lds_reads(config, gpu, side)
+    held, word = block_gemm.fragment_reads(config, gpu, side)
+    assert (chunk, named.shape[1]) == (4 * word, held.shape[1] // 4)
+    for thread in range(config.block_size):
+        namers = thread // 32 * 32 + np.arange(4) * 8 + thread % 32 // 4
+        dealt = named[namers].reshape(-1, 2) + np.array([0, thread % 4 * word])
+        assert sorted(dealt.tolist()) == sorted(held[thread].tolist())
