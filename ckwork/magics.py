@@ -6,7 +6,7 @@ import argparse
 import shlex
 from typing import Any, NoReturn
 
-from ckwork.errors import BadValue
+from ckwork.errors import BadValue, Error
 
 _USAGE = "Usage: %%hip [--arch gfx942] [kernel ...]"
 
@@ -26,7 +26,13 @@ def register(ipython: Any) -> None:
 
         Name kernels to take only those. A template needs its arguments, in quotes: "scale<float, 4>".
         """
-        kernels = _compile_cell(line, cell)
+        try:
+            kernels = _compile_cell(line, cell)
+        except Error as error:
+            # The mistake is in the cell, so IPython should show the message and none of our Python.
+            shown = [f"{type(error).__name__}: {error}"]
+            error._render_traceback_ = lambda: shown  # type: ignore[attr-defined]
+            raise
         ipython.push(kernels)
         for kernel in kernels.values():
             print(repr(kernel))
@@ -52,6 +58,10 @@ def _compile_cell(line: str, cell: str) -> dict[str, Any]:
     if not names:
         raise BadValue('%%hip found no kernel. Write one as: extern "C" __global__ void name(...) { ... }')
     kernels = {name.partition("<")[0].strip(): Kernel(cell, name) for name in names}
+    if len(kernels) < len(set(names)):
+        raise BadValue(
+            "%%hip makes one variable for each template. For a second instance, use ck.Kernel(source, name)."
+        )
     for kernel in kernels.values():
         kernel.compile(arch=options.arch)
     return kernels

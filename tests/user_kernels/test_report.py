@@ -112,6 +112,7 @@ def test_the_magic_defines_a_variable_for_each_kernel(shell):
     [
         ("--arch gfx942", "__global__ void k() {\n oops; }", "kernel.hip:2"),
         ("--fast", "__global__ void k() {}", "Usage"),
+        ("'k<1>' 'k<2>'", "template <int N> __global__ void k() {}", "one variable for each template"),
         ("", "int x;", "no kernel"),
     ],
 )
@@ -119,3 +120,8 @@ def test_a_bad_cell_is_an_error_and_defines_nothing(shell, line, cell, message):
     with pytest.raises(ck.Error, match=message):
         shell.run_cell_magic("hip", line, cell)
     assert "k" not in shell.user_ns
+
+
+def test_a_typo_in_a_cell_shows_the_compilers_message_and_no_traceback(shell, capsys):
+    assert not shell.run_cell("%%hip --arch gfx942\n__global__ void k() {\n oops; }").success
+    assert capsys.readouterr().out.startswith("CompileError: kernel.hip:2")
