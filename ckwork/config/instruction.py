@@ -61,7 +61,7 @@ def step_of(config: Config, target: Target) -> Step | None:
 
 
 def reads_blocks(config: Config, step: Step) -> bool:
-    """Whether NVIDIA's ldmatrix can fetch the fragments: it deals out 16-byte chunks as they are, four blocks at once."""
+    """Whether NVIDIA's ldmatrix can fetch the fragments. It deals out 16-byte chunks as they are, 32 at a time."""
     chunk = WIDEST_ACCESS // size_of(step.dtype)
     as_they_are = config.a_lds_dtype == config.b_lds_dtype == config.compute_dtype == step.dtype
     fits = config.ak1 == config.bk1 == chunk and step.k == 2 * chunk and config.n_repeat % 2 == 0
