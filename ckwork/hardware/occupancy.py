@@ -28,9 +28,7 @@ class _Resources:
     barriers: int
 
 
-_CDNA = _Resources(
-    wave_slots=8, registers=512, register_granule=8, lds_bytes=64 * KIB, lds_granule=512, barriers=16
-)
+_CDNA = _Resources(wave_slots=8, registers=512, register_granule=8, lds_bytes=64 * KIB, lds_granule=512, barriers=16)
 _RDNA = _Resources(
     wave_slots=16, registers=1536, register_granule=24, lds_bytes=128 * KIB, lds_granule=512, barriers=32
 )
@@ -83,9 +81,7 @@ def occupancy(
     """The occupancy of a kernel that needs these registers per lane and this much LDS per block."""
     gpu = find_target(target)
     if not gpu.is_amd:
-        raise BadValue(
-            f"The occupancy formula is for AMD targets, not {gpu.name}. There, ask the CUDA driver."
-        )
+        raise BadValue(f"The occupancy formula is for AMD targets, not {gpu.name}. There, ask the CUDA driver.")
     vgprs, agprs = whole_number("vgprs", vgprs, 0, 256), whole_number("agprs", agprs, 0, 256)
     sgprs = whole_number("sgprs", sgprs, 0, 128)
     lds_bytes = whole_number("lds_bytes", lds_bytes, 0, gpu.lds_per_block)

@@ -12,15 +12,11 @@ from ckwork.hardware.targets import AMD_TARGETS, target
 @pytest.mark.parametrize("case", reference.lds_conflicts(), ids=lambda case: case["id"])
 def test_equals_the_published_figures(case):
     found = bank_conflicts(case["addresses"], case["width_bytes"], case["op"], case["arch"])
-    figures = {
-        name: found.ways > 1 if name == "conflict" else getattr(found, name) for name in case["expect"]
-    }
+    figures = {name: found.ways > 1 if name == "conflict" else getattr(found, name) for name in case["expect"]}
     assert figures == case["expect"]
 
 
-@pytest.mark.parametrize(
-    "sweep", reference.lds_latency_sweeps(), ids=lambda s: f"{s['arch']}-{s['width_bytes']}"
-)
+@pytest.mark.parametrize("sweep", reference.lds_latency_sweeps(), ids=lambda s: f"{s['arch']}-{s['width_bytes']}")
 def test_cycles_stop_growing_at_the_stride_where_measured_latency_does(sweep):
     lanes = np.arange(target(sweep["arch"]).wave_size)
     cycles = {
@@ -55,9 +51,7 @@ def test_nvidia_serves_runs_of_32_16_and_8_lanes():
 def test_many_accesses_at_once_cost_what_each_does_alone():
     addresses = np.random.default_rng(0).integers(0, 512, (3, 5, 64)) * 16
     together = bank_rule(target("gfx942"), "read", 16).ways_of(addresses)
-    assert together.tolist() == [
-        [list(bank_conflicts(one).ways_per_phase) for one in row] for row in addresses
-    ]
+    assert together.tolist() == [[list(bank_conflicts(one).ways_per_phase) for one in row] for row in addresses]
 
 
 @pytest.mark.parametrize(

@@ -9,9 +9,7 @@ from ckwork.hardware.instructions import instructions_of
 from ckwork.hardware.targets import AMD_TARGETS, target
 
 
-@pytest.mark.parametrize(
-    "case", reference.matrix_instructions(), ids=lambda c: f"{c['target']}-{c['instruction']}"
-)
+@pytest.mark.parametrize("case", reference.matrix_instructions(), ids=lambda c: f"{c['target']}-{c['instruction']}")
 def test_equals_amds_calculator(case):
     found = matrix_instruction(case["target"], case["instruction"])
     for name in ("m", "n", "k", "wave_size", "cycles"):

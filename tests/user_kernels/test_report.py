@@ -125,3 +125,17 @@ def test_a_bad_cell_is_an_error_and_defines_nothing(shell, line, cell, message):
 def test_a_typo_in_a_cell_shows_the_compilers_message_and_no_traceback(shell, capsys):
     assert not shell.run_cell("%%hip --arch gfx942\n__global__ void k() {\n oops; }").success
     assert capsys.readouterr().out.startswith("CompileError: kernel.hip:2")
+
+
+def test_a_vector_cast_from_an_array_counts_as_one_wide_access():
+    source = """typedef _Float16 half8 __attribute__((ext_vector_type(8)));
+    __global__ void copy(_Float16* out, const _Float16* in) {
+        __shared__ alignas(16) _Float16 patch[32][64];
+        int t = threadIdx.x;
+        *(half8*)&patch[t / 8][t % 8 * 8] = *(const half8*)(in + 8 * t);
+        __syncthreads();
+        *(half8*)(out + 8 * t) = *(half8*)&patch[31 - t / 8][t % 8 * 8];
+    }"""
+    values = np.ones(2048, np.float16)
+    report = ck.Kernel(source, "copy").check(1, 256, (values.copy(), values), arch="gfx942")
+    assert [(access.width_bytes, access.ways, access.note) for access in report.lds] == [(16, 1, "")] * 2

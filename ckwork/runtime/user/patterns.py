@@ -44,9 +44,12 @@ def patterns_by_line(
     global_memory: Lines = defaultdict(list)
     for row in rows:
         site = sites[row["site"]]
-        width = min(16, site.size & -site.size, max(4, site.alignment))
+        addresses = row["addresses"][: target.wave_size]
+        # By the addresses, not the type: clang gives a vector cast from an array only the alignment of an element.
+        alignment = int(np.gcd.reduce(addresses[addresses != INACTIVE], initial=16))
+        width = min(site.size & -site.size, max(4, alignment))
         is_sampled = per_site[int(row["site"])] == _PATTERNS_PER_SITE
-        pattern = Pattern(row["addresses"][: target.wave_size], site.size, width, int(row["count"]), is_sampled)
+        pattern = Pattern(addresses, site.size, width, int(row["count"]), is_sampled)
         (lds if row["space"] == _LDS else global_memory)[locate(site), Kind(site.kind).name.lower()].append(pattern)
     return dict(sorted(lds.items())), dict(sorted(global_memory.items()))
 
