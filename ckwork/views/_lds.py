@@ -117,8 +117,13 @@ def _title(access: BankConflicts, subject: str) -> str:
     return f"{subject} has {access.ways}-way bank conflicts: {access.total_cycles} cycles, not {len(access.phases)}"
 
 
+def describe_certainty(access: BankConflicts) -> str:
+    """A bare "measured" would read as a measurement of our own."""
+    return "measured by others" if access.certainty == "measured" else access.certainty
+
+
 def _certainty(access: BankConflicts) -> str:
-    return f"The bank rule for this access on {access.rule.target.name} is {access.certainty}."
+    return f"The bank rule for this access on {access.rule.target.name} is {describe_certainty(access)}."
 
 
 def _bank_axis(access: BankConflicts, domain: list[float]) -> Spec:

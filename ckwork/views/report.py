@@ -8,6 +8,7 @@ from html import escape
 
 from ckwork.hardware.banks import BANK_BYTES, BankConflicts
 from ckwork.runtime.user.report import CACHE_LINE_BYTES, Finding, GlobalAccess, LdsAccess, Report
+from ckwork.views._lds import describe_certainty
 from ckwork.views.theme import CONFLICT, FAINT, INK, SERVED, SHADED, TEXT, counted
 
 _FAULT = "#D6322E"
@@ -124,7 +125,7 @@ def _global(access: GlobalAccess) -> str:
 
 def _lds(access: LdsAccess) -> str:
     lost = f"{access.conflict_cycles:,} cycles are lost to conflicts" if access.ways > 1 else "No cycle is lost"
-    certainty = "assumed to be those of a write" if access.op == "atomic" else access.worst.certainty
+    certainty = "assumed to be those of a write" if access.op == "atomic" else describe_certainty(access.worst)
     return (
         f'<div class="inset">LDS, {_times(access)}. {lost}. <b>{escape(access.note)}</b>{_banks(access.worst)}'
         f'<div class="quiet">The worst access. Each box is a word, with the lane that wants it (+ where lanes share '

@@ -245,3 +245,8 @@ def test_the_bits_of_a_weight_are_drawn_step_by_step():
     kinds = views.dequantisation(weight=-128, scale=0.5).data[0].z
     rows = ["".join(str(int(kind) % 2) for kind in row if not np.isnan(kind)) for row in kinds]
     assert [int(row, 2) for row in rows] == [0x80, 0x00, 0x6400, 0xD800, 0xD400]  # -128 and -64, by IEEE 754
+
+
+def test_a_measured_bank_rule_is_not_passed_off_as_our_measurement():
+    layout = ck.views.lds(ck.Config.preset("multiple_d", arch="gfx942"), arch="gfx942", op="read").layout
+    assert "on gfx942 is measured by others" in str(layout.title.subtitle.text).replace("<br>", " ")
